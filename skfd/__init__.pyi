@@ -1,0 +1,33 @@
+from . import datasets as datasets
+from . import model_selection as model_selection
+from . import plot as plot
+from . import presets as presets
+from .adaptation import CORALClassifier as CORALClassifier
+from .adaptation import DANNClassifier as DANNClassifier
+from .adaptation import DCTLNClassifier as DCTLNClassifier
+from .adaptation import DDCClassifier as DDCClassifier
+from .adaptation import WDAClassifier as WDAClassifier
+from .diagnosis import BearingDiagnoser as BearingDiagnoser
+from .diagnosis import diagnose as diagnose
+from .features import EnvelopeTransformer as EnvelopeTransformer
+from .features import STFTTransformer as STFTTransformer
+from .features import WaveletFeatures as WaveletFeatures
+from .features import WPDTransformer as WPDTransformer
+from .model_selection import GridSearchCV as GridSearchCV
+from .model_selection import RandomizedSearchCV as RandomizedSearchCV
+from .model_selection import RecordingKFold as RecordingKFold
+from .persistence import load as load
+from .persistence import save as save
+from .pipeline import Pipeline as Pipeline
+from .pipeline import make_pipeline as make_pipeline
+from .recordings import Bearing as Bearing
+from .recordings import Recording as Recording
+from .recordings import make_windows as make_windows
+from .recordings import read_recording as read_recording
+from .recordings import read_recordings as read_recordings
+from .recordings import split_recordings as split_recordings
+from .weighting import InstanceWeightedClassifier as InstanceWeightedClassifier
+from .weighting import InstanceWeighter as InstanceWeighter
+from .weighting import MOTLClassifier as MOTLClassifier
+
+__version__: str

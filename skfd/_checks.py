@@ -1,0 +1,53 @@
+"""Checks of scalar arguments and of memory, shared by every layer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import psutil
+
+
+def check_number(
+    value: Any,
+    name: str,
+    *,
+    above: float = -math.inf,
+    at_least: float = -math.inf,
+    below: float = math.inf,
+    at_most: float = math.inf,
+) -> float:
+    """Return ``value`` as a float, or raise if it is not finite and within the bounds."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if is_number and above < float(value) < below and at_least <= float(value) <= at_most:
+        return float(value)
+    bounds = {"above": above, "at least": at_least, "below": below, "at most": at_most}
+    limits = " and".join(f" {word} {x:g}" for word, x in bounds.items() if math.isfinite(x))
+    raise ValueError(f"{name} must be a finite number{limits}; got {value!r}.")
+
+
+def check_count(value: Any, name: str, *, at_least: int = 1) -> int:
+    """Return ``value`` as an int, or raise if it is not a large enough whole number."""
+    if isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= at_least:
+        return int(value)
+    raise ValueError(f"{name} must be a whole number of at least {at_least}; got {value!r}.")
+
+
+def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
+    """Raise if ``value`` is not one of ``choices``."""
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        raise ValueError(f"{name} must be one of {list(choices)}; got {value!r}.")
+
+
+def check_memory(n_bytes: float, what: str, remedy: str) -> None:
+    """Refuse an array that cannot fit in memory, before any work is done on it."""
+    if n_bytes < 2**27:
+        return
+    available = psutil.virtual_memory().available
+    if n_bytes > available:
+        raise MemoryError(
+            f"{what} would take {n_bytes / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB of "
+            f"memory is available. {remedy}"
+        )

@@ -1,0 +1,94 @@
+"""Windows from many simulated machines, as training data that no single rig can give."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from skfd.datasets._simulation import (
+    Machine,
+    Signal,
+    draw_machine,
+    fault_impacts,
+    impulses,
+    log_uniform,
+    vibrate,
+)
+from skfd.recordings import Bearing
+from skfd.recordings._windows import ORDER_FIELDS, blank_windows
+
+_SPEED_ERROR = 0.045  # a nameplate speed is seldom the true one
+_SEVERITY = (0.5, 8.0)
+_FAINT = 0.3  # the level up to which a sound bearing's own lines reach
+
+
+def simulate_like(
+    rng: Generator, templates: NDArray[np.void], labels: Sequence[str] | NDArray[Any]
+) -> NDArray[np.void]:
+    """Simulate one window per label, each on a machine of its own.
+
+    Window ``i`` has the length, rates, speed and bearing of ``templates[i]``. Its structure,
+    interference and severity are drawn at random.
+    """
+    n_channels, n_samples = templates["signal"].shape[1:]
+    X = blank_windows(len(templates), n_channels, n_samples)
+    for name in ("fs", "sensor_fs", "rpm", *ORDER_FIELDS):
+        X[name] = templates[name]
+    for row, label in zip(X, labels, strict=True):
+        fs = float(row["fs"])
+        machine = draw_machine(
+            rng,
+            bandwidth=min(fs, row["sensor_fs"]) / 2 * min(1, rng.uniform(0.4, 2)),
+            rpm=row["rpm"] * (1 + rng.uniform(-_SPEED_ERROR, _SPEED_ERROR)),
+            bearing=Bearing(*(float(row[name]) for name in ORDER_FIELDS)),
+        )
+        machine = replace(
+            machine,
+            stray_orders=rng.uniform(0.3, 14, 2),
+            stray_depths=log_uniform(rng, 0.01, 0.4, 2),
+        )
+        if label == "normal":
+            machine = replace(machine, impact_gains=machine.noise_gains)
+            force, level = _harmless_impacts(rng, machine, n_samples, fs)
+        else:
+            force = fault_impacts(rng, machine, label, n_samples, fs)
+            level = log_uniform(rng, *_SEVERITY)
+        if rng.uniform() < 0.4:  # a noisy sensor, or a noisy plant
+            machine = replace(
+                machine,
+                sensor_noise=np.hypot(1, level)
+                * rng.uniform(0.5, 2.2)
+                * min(1, level if label != "normal" else 1),
+            )
+        for channel in range(n_channels):
+            # One sensor is sure to hear the bearing. The others may sit far from it.
+            heard = level * (rng.uniform() if channel else 1)
+            row["signal"][channel] = vibrate(rng, machine, force, heard, fs)
+            machine = replace(machine, impact_gains=rng.permutation(machine.impact_gains))
+    return X
+
+
+def _harmless_impacts(
+    rng: Generator, machine: Machine, n_samples: int, fs: float
+) -> tuple[Signal, float]:
+    """Return a force that a sound bearing may feel, and its level."""
+    duration, shaft = n_samples / fs, machine.rpm / 60
+    kind = rng.choice(["faint line", "random", "shaft", "mains"], p=[0.55, 0.15, 0.2, 0.1])
+    if kind == "faint line":  # no race is perfectly smooth
+        race = rng.choice(["inner", "outer"])
+        return fault_impacts(rng, machine, race, n_samples, fs), rng.uniform(0, _FAINT)
+    if kind == "random":  # cavitation, process noise, a dropped tool
+        times = rng.uniform(0, duration, int(log_uniform(rng, 1, 200) * duration) + 1)
+        level = log_uniform(rng, 0.1, 1.5)
+    else:  # blades, a coupling or a rub; or a drive's switching
+        rate = (
+            shaft * rng.choice([1, 1, 2, 2, 3, 4, 6]) if kind == "shaft" else rng.choice([100, 120])
+        )
+        times = np.arange(rng.uniform(0, 1 / rate), duration, 1 / rate)
+        level = log_uniform(rng, 0.1, 0.6)
+    return impulses(times, rng.lognormal(0, 0.3, len(times)), n_samples, fs), level

@@ -1,0 +1,1 @@
+"""Reading recordings from the files that loggers and MATLAB write."""

@@ -1,0 +1,149 @@
+"""One continuous measurement."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from skfd._checks import check_number
+from skfd.recordings._bearing import Bearing
+
+MAX_CHANNELS = 64
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording:
+    """One continuous measurement and the facts about it.
+
+    Recordings are immutable; :func:`dataclasses.replace` makes a changed copy.
+
+    Parameters
+    ----------
+    signal : array-like of shape (n_samples,) or (n_channels, n_samples)
+        The samples, in any unit. At most 64 channels.
+    fs : float
+        Sampling rate in Hz.
+    rpm : float, optional
+        Shaft speed in revolutions per minute.
+    bearing : Bearing, optional
+        Fault orders of the bearing that the sensor watches.
+    label : str or int, optional
+        The known condition.
+    name, machine : str, optional
+        Shown in verdicts and error messages.
+    time : datetime, ISO 8601 text or float, optional
+        When it was taken. A number (running hours, say) is kept as a number.
+
+    Attributes
+    ----------
+    id : int
+        A hash of the content. The parts from :meth:`split` keep it.
+    start : float
+        Seconds between the start of the whole recording and this part.
+
+    Examples
+    --------
+    >>> recording = Recording(np.sin(np.arange(10_000)), fs=1_000, name="pump")
+    >>> fit, test = recording.split(0.6)
+    >>> fit.duration, test.start, fit.id == test.id
+    (6.0, 6.0, True)
+    """
+
+    signal: NDArray[np.floating]
+    fs: float
+    rpm: float | None = None
+    bearing: Bearing | None = None
+    label: Any = None
+    name: str | None = None
+    machine: str | None = None
+    time: Any = None
+    id: int = field(init=False)
+    start: float = field(init=False, default=0.0)
+
+    def __post_init__(self) -> None:
+        try:
+            self._set(fs=check_number(self.fs, "fs (in Hz)", above=0))
+            self._set(signal=_as_signal(self.signal, self.fs), time=_as_time(self.time))
+            if self.rpm is not None:
+                self._set(rpm=check_number(self.rpm, "rpm", at_least=0))
+            if not isinstance(self.bearing, Bearing | None):
+                raise ValueError(f"bearing must be a Bearing(bpfo, bpfi); got {self.bearing!r}.")
+        except ValueError as error:
+            title = "Recording" if self.name is None else f"Recording {self.name!r}"
+            raise ValueError(f"{title}: {error}") from None
+        digest = hashlib.sha256(np.ascontiguousarray(self.signal).data).digest()
+        self._set(id=int.from_bytes(digest[:8], "little") >> 1)
+
+    def _set(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        facts = ("name", "label", "machine", "fs", "rpm")
+        known = [f"{fact}={v!r}" for fact in facts if (v := getattr(self, fact)) is not None]
+        return f"Recording({', '.join(known)}, {self.n_channels} ch, {self.duration:g} s)"
+
+    @property
+    def n_channels(self) -> int:
+        """Number of channels."""
+        return 1 if self.signal.ndim == 1 else len(self.signal)
+
+    @property
+    def duration(self) -> float:
+        """Length in seconds."""
+        return self.signal.shape[-1] / self.fs
+
+    def split(self, fraction: float) -> tuple[Recording, Recording]:
+        """Cut in time, and return the first ``fraction`` and the rest."""
+        check_number(fraction, "fraction", above=0, below=1)
+        cut = round(fraction * self.signal.shape[-1])
+        first = replace(self, signal=self.signal[..., :cut])
+        rest = replace(self, signal=self.signal[..., cut:])
+        first._set(id=self.id, start=self.start)
+        rest._set(id=self.id, start=self.start + cut / self.fs)
+        return first, rest
+
+
+def _as_signal(values: Any, fs: float) -> NDArray[np.floating]:
+    signal = np.asarray(values)
+    if signal.dtype.kind not in "fiu":
+        raise ValueError(f"the signal must hold real numbers, not {signal.dtype}.")
+    if signal.ndim not in (1, 2) or signal.size == 0:
+        raise ValueError(
+            f"the signal must be (n_samples,) or (n_channels, n_samples); got {signal.shape}."
+        )
+    if signal.ndim == 2 and len(signal) > min(MAX_CHANNELS, signal.shape[1]):
+        raise ValueError(
+            f"a signal of shape {signal.shape} would have {len(signal)} channels (the limit is "
+            f"{MAX_CHANNELS}). Channels come first: pass signal.T."
+        )
+    if signal.dtype not in (np.float32, np.float64):
+        signal = signal.astype(np.float64)
+    invalid = ~np.isfinite(np.atleast_2d(signal)).all(axis=0)
+    if invalid.any():
+        raise ValueError(
+            f"{invalid.sum()} samples are NaN or infinite, the first at "
+            f"{invalid.argmax() / fs:g} s. Cut the recording around them or export it again."
+        )
+    return signal
+
+
+def _as_time(time: Any) -> pd.Timestamp | float | None:
+    if time is None or pd.isna(time):
+        return None
+    if isinstance(time, Real):
+        return float(time)
+    try:
+        # Only ISO text is taken, since 01/02/2024 is a different day in different countries.
+        return pd.Timestamp(datetime.fromisoformat(time) if isinstance(time, str) else time)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"time={time!r} is not a datetime, a number or ISO text like '2024-02-01 14:30'."
+        ) from None
