@@ -1,0 +1,53 @@
+"""A compact space in which rows of any shape can be compared and clustered."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.neighbors import NearestNeighbors
+from sklearn.utils.extmath import randomized_svd
+
+Points = NDArray[np.float64]
+
+_N_COMPONENTS = 24
+
+
+def summarize(X: NDArray[Any]) -> NDArray[np.float32]:
+    """Flatten rows. An image keeps its peak over time, since its phase is arbitrary."""
+    return (X.max(axis=3) if X.ndim == 4 else X).reshape(len(X), -1).astype(np.float32, copy=False)
+
+
+class Projection:
+    """The main components of both machines' rows, scaled to unit variance on the source."""
+
+    def __init__(
+        self, source: NDArray[Any], target: NDArray[Any], *, by_column: bool = False
+    ) -> None:
+        both = np.concatenate([summarize(source), summarize(target)])
+        self.mean = both.mean(axis=0)
+        both -= self.mean
+        spread = both.std(axis=0) if by_column else np.ones_like(self.mean)
+        spread[spread == 0] = 1
+        both /= spread
+        rank = min(_N_COMPONENTS, *both.shape)
+        axes = randomized_svd(both, rank, n_iter=2, random_state=0)[2].T
+        size = np.sqrt((both[: len(source)] @ axes).var(axis=0).sum()) or 1
+        self.axes = axes / spread[:, None] / size
+
+    def __call__(self, X: NDArray[Any]) -> Points:
+        return ((summarize(X) - self.mean) @ self.axes).astype(float)
+
+
+def neighbours(points: Points, count: int) -> NDArray[np.intp]:
+    """Return each point's nearest other points."""
+    search = NearestNeighbors(n_neighbors=min(count, len(points) - 1), algorithm="brute")
+    return search.fit(points).kneighbors(return_distance=False)
+
+
+def class_means(points: Points, labels: NDArray[np.intp], n_classes: int) -> tuple[Points, Points]:
+    """Return each class's mean, which is 0 for an absent one, and its share of the rows."""
+    members = np.eye(n_classes)[labels]
+    counts = members.sum(axis=0)
+    return members.T @ points / np.maximum(counts, 1)[:, None], counts / len(labels)

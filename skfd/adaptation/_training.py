@@ -1,0 +1,128 @@
+"""The batches and the objective with which features are aligned."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from skfd.adaptation._class_mix import Mix, class_mix, estimate_labels
+from skfd.nn._batches import Batch, Indices, Rows, SourceBatches
+from skfd.nn._net import Objective
+from skfd.nn._network import Network, batch_norms
+
+
+class PairedBatches:
+    """Source batches, each paired with a target batch that has the same class mix.
+
+    Where the target is short of a class, source rows of that class fill its batch. A
+    healthy target is then never pulled towards a fault, and batch normalisation sees
+    one mix on both sides.
+
+    The source is trained alone for ``n_warmup`` epochs. If the target's ``mix`` is not
+    given, it is then estimated with the network.
+    """
+
+    def __init__(
+        self, source: SourceBatches, target: Rows, mix: Mix | None, network: Network, n_warmup: int
+    ) -> None:
+        self.source = source
+        self.target = target
+        self.mix = mix
+        self.network = network
+        self.n_warmup = n_warmup
+        self.rng = source.rng
+        self.labels: Indices | None = None
+        self.epoch = 0
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __iter__(self) -> Iterator[Batch]:
+        self.epoch += 1
+        if self.epoch <= self.n_warmup:
+            return iter(self.source)
+        if self.mix is None:
+            self.labels = estimate_labels(self.network, self.source, self.target)
+            self.mix = class_mix(self.labels, self.network.head.out_features)
+        return self._paired(self.mix)
+
+    def _paired(self, mix: Mix) -> Iterator[Batch]:
+        source, labels = self.source, self.labels
+        steps, size = source.shape
+        totals = np.bincount(source.y, source.weights, len(mix))
+        wanted = totals / totals.sum()
+        present = (mix > 0) & (wanted > 0)
+        share = np.min(wanted[present] / mix[present], initial=1)
+        # A few rows, repeated to fill a batch, would give it no variance.
+        n_target = int(np.clip(round(share * size), 1, 2 * len(self.target)))
+        lacking = np.maximum(wanted - mix * n_target / size, 1e-9 * wanted)
+        filler_weights = source.weights * (lacking / np.where(totals > 0, totals, 1))[source.y]
+
+        own = self.target.draw(self.rng, (steps, n_target), labels)
+        filler = source.rows.draw(self.rng, (steps, size - n_target), source.y, filler_weights)
+        drawn = source.draw()
+        for step, batch in enumerate(source.load(drawn)):
+            X_target = torch.cat([self.target.take(own[step]), source.rows.take(filler[step])])
+            same_class = None
+            if labels is not None:
+                paired_labels = np.r_[labels[own[step]], source.y[filler[step]]]
+                same_class = source.y[drawn[step], None] == paired_labels
+            yield batch._replace(X_target=X_target, same_class=same_class)
+
+
+class Alignment(nn.Module):
+    """A method's loss between source and target features."""
+
+    def distance(self, source: Tensor, target: Tensor, batch: Batch) -> Tensor:
+        """Return how far apart the two batches of features are."""
+        raise NotImplementedError
+
+    def forward(
+        self, source: Tensor, target: Tensor, batch: Batch, weight: float
+    ) -> tuple[Tensor, Tensor]:
+        """Return the term to minimise, and the unweighted value to record."""
+        distance = self.distance(source, target, batch)
+        return weight * distance, distance
+
+
+class AlignedObjective(Objective):
+    """Cross-entropy on the source, plus an alignment of the two machines' features."""
+
+    def __init__(
+        self,
+        network: Network,
+        alignment: Alignment,
+        *,
+        weight: float,
+        target_batch_norm: bool,
+        label_smoothing: float,
+    ) -> None:
+        super().__init__(label_smoothing)
+        self.alignment = alignment
+        self.weight = weight
+        self.target_batch_norm = target_batch_norm
+        self.norms = batch_norms(network)
+
+    def forward(self, network: Network, batch: Batch) -> dict[str, Tensor]:
+        if batch.X_target is None:
+            loss = self.classification(network(batch.X), batch)
+            return {"train_loss": loss, "class_loss": loss}
+        source, target = self._embed(network, batch.X, batch.X_target)
+        loss = self.classification(network.head(source), batch)
+        with torch.autocast(source.device.type, enabled=False):
+            term, distance = self.alignment(source.float(), target.float(), batch, self.weight)
+        return {"train_loss": loss + term, "class_loss": loss, "alignment_loss": distance}
+
+    def _embed(self, network: Network, source: Tensor, target: Tensor) -> tuple[Tensor, ...]:
+        if not self.target_batch_norm:
+            return network.embed(torch.cat([source, target])).chunk(2)
+        # Each batch is normalised by its own statistics, and only the target's are remembered.
+        for norm in self.norms:
+            norm.track_running_stats = False
+        source_features = network.embed(source)
+        for norm in self.norms:
+            norm.track_running_stats = True
+        return source_features, network.embed(target)

@@ -1,0 +1,2 @@
+from ._diagnoser import BearingDiagnoser as BearingDiagnoser
+from ._verdicts import diagnose as diagnose

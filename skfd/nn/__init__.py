@@ -1,0 +1,1 @@
+"""Torch and skorch: backbones, losses, the training loop and devices."""

@@ -1,0 +1,136 @@
+"""Drawing whole batches from arrays, which may be memory maps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+from sklearn.utils import gen_batches
+from torch import Tensor
+
+Indices = NDArray[np.intp]
+
+_CHUNK_VALUES = 2**20
+
+
+class Batch(NamedTuple):
+    """The rows of one training step."""
+
+    X: Tensor
+    y: Tensor
+    weights: Tensor | None = None
+    X_target: Tensor | None = None
+    same_class: NDArray[np.bool_] | None = None  # of each source and target row, if estimated
+
+
+def row_chunks(X: NDArray[Any]) -> Iterator[slice]:
+    """Cut the rows into slices of bounded size."""
+    return gen_batches(len(X), int(np.clip(_CHUNK_VALUES // X[0].size, 1, 1024)))
+
+
+class Rows:
+    """An array from which batches are taken onto a device."""
+
+    def __init__(self, X: NDArray[Any], device: torch.device) -> None:
+        self.X = X
+        self.device = device
+        self._resident = None
+        if device.type == "cuda" and 4 * X.size < torch.cuda.mem_get_info(device)[0] / 4:
+            self._resident = torch.empty(X.shape, device=device)
+            for rows in row_chunks(X):
+                self._resident[rows] = torch.tensor(X[rows], dtype=torch.float32)
+
+        # Drawing in the order of a projection makes a fit independent of the order of the rows,
+        # and a weight of 2 the same as a repeated row.
+        direction = np.random.default_rng(0).standard_normal(X[0].size).astype(np.float32)
+        keys = [
+            np.einsum("ij,j->i", X[rows].reshape(-1, len(direction)), direction)
+            for rows in row_chunks(X)
+        ]
+        self._keys = np.concatenate(keys)
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def take(self, rows: Indices) -> Tensor:
+        """Return the rows as float32 on the device."""
+        if self._resident is not None:
+            return self._resident[torch.from_numpy(rows).to(self.device, non_blocking=True)]
+        return torch.from_numpy(self.X[rows].astype(np.float32, copy=False)).to(self.device)
+
+    def order(self, labels: Indices | None = None) -> Indices:
+        """Return an order that depends only on the rows' labels and content."""
+        return np.lexsort((self._keys,) if labels is None else (self._keys, labels))
+
+    def draw(
+        self,
+        rng: Generator,
+        shape: tuple[int, int],
+        labels: Indices | None = None,
+        weights: NDArray[Any] | None = None,
+    ) -> Indices:
+        """Return (steps, batch size) row numbers, drawn in proportion to the weights.
+
+        The draw is systematic: every row appears as often as its weight says, give or take
+        one, and every batch holds each label in its share.
+        """
+        order = self.order(labels)
+        cumulative = np.cumsum(np.ones(len(self)) if weights is None else weights[order])
+        count = shape[0] * shape[1]
+        points = (np.arange(count) + rng.random()) * (cumulative[-1] / max(count, 1))
+        drawn = order[np.searchsorted(cumulative[:-1], points, side="right")]
+        return np.ascontiguousarray(rng.permuted(drawn.reshape(shape[::-1]), axis=1).T)
+
+
+class SourceBatches:
+    """One epoch of labelled batches each time that it is iterated.
+
+    ``weights`` say how often a row is drawn, and ``loss_weights`` scale its loss.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        y: Indices,
+        weights: NDArray[np.float64],
+        batch_size: int,
+        min_steps: int,
+        rng: Generator,
+    ) -> None:
+        self.rows = rows
+        self.y = y
+        self.weights = weights
+        self.loss_weights: NDArray[np.float64] | None = None
+        self.rng = rng
+        n_drawn = max(np.count_nonzero(weights), min_steps * batch_size, 2)
+        self.shape = (-(-n_drawn // batch_size), min(batch_size, n_drawn))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self.load(self.draw())
+
+    def draw(self) -> Indices:
+        """Return one epoch's row numbers."""
+        return self.rows.draw(self.rng, self.shape, self.y, self.weights)
+
+    def load(self, drawn: Indices) -> Iterator[Batch]:
+        """Yield the batches that hold these rows."""
+        device = self.rows.device
+        labels = torch.as_tensor(self.y[drawn], dtype=torch.long, device=device)
+        weights = None
+        if self.loss_weights is not None:
+            weights = torch.as_tensor(self.loss_weights[drawn], dtype=torch.float32, device=device)
+        for step, rows in enumerate(drawn):
+            yield Batch(
+                self.rows.take(rows), labels[step], None if weights is None else weights[step]
+            )
+
+    def sample(self, size: int) -> Indices:
+        """Return the same representative row numbers on every call."""
+        return self.rows.draw(np.random.default_rng(0), (1, size), self.y, self.weights)[0]

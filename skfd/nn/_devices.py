@@ -1,0 +1,59 @@
+"""Choosing the device and the precision."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from skfd._checks import check_choice
+
+# Below this many weights a step is mostly overhead, and casting only adds to it.
+_WORTH_CASTING = 500_000
+
+
+def resolve_device(device: str | torch.device) -> torch.device:
+    """Return the device that ``device`` names, or raise if it is not there."""
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        resolved = torch.device(device)
+    except (RuntimeError, TypeError):
+        resolved = None
+    if resolved is None or resolved.type not in ("cpu", "cuda"):
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N'; got {device!r}.")
+    if resolved.type == "cuda" and (resolved.index or 0) >= torch.cuda.device_count():
+        raise ValueError(
+            f"device={device!r} was asked for, but torch sees {torch.cuda.device_count()} CUDA "
+            "devices. Use device='auto', or install a CUDA build of torch."
+        )
+    return resolved
+
+
+def has_native_bfloat16(device: torch.device) -> bool:
+    """Tell whether the hardware multiplies bfloat16 itself. Emulating it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+def trains_in_bfloat16(precision: str, device: torch.device, network: torch.nn.Module) -> bool:
+    """Resolve the ``precision`` setting."""
+    check_choice(precision, "precision", ["auto", "float32", "bfloat16"])
+    if precision != "auto":
+        return precision == "bfloat16"
+    n_weights = sum(parameter.numel() for parameter in network.parameters())
+    return n_weights >= _WORTH_CASTING and has_native_bfloat16(device)
+
+
+@contextmanager
+def explain_out_of_memory(batch_size: int) -> Iterator[None]:
+    """Name the setting to lower when the GPU runs out of memory."""
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise torch.OutOfMemoryError(
+            f"The GPU ran out of memory. Lower batch_size (now {batch_size}), or use device='cpu'."
+        ) from error

@@ -1,0 +1,5 @@
+"""Transfer with a few target labels, by weighting the source's rows."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,112 @@
+"""Instance weights for classic classifiers."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from skfd._fitting import guarded_fit
+from skfd._labels import join_labels, source_labels, target_labels
+from skfd.weighting._weighter import InstanceWeighter, check_features
+
+
+def _estimator_has(method: str) -> Any:
+    return lambda self: hasattr(self.estimator, method)
+
+
+class InstanceWeightedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """Fit any classifier on the weighted source and the labelled target rows together.
+
+    The weights choose among the rows of a class, and leave the classes' shares as they were.
+
+    Parameters
+    ----------
+    estimator : classifier
+        One whose ``fit`` takes ``sample_weight``, or a pipeline that ends in one.
+    weighter : InstanceWeighter, optional
+        By default ``InstanceWeighter()``.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted copy of ``estimator``.
+    source_weights_ : ndarray of shape (n_source_rows,)
+        The weight of each source row.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> X, y = [[0.0], [0.1], [5.0], [5.1], [0.05]], [0, 0, 1, 1, 1]
+    >>> model = InstanceWeightedClassifier(SVC())
+    >>> model.fit(X, y, X_target=[[0.0], [5.0]], y_target=[0, 1]).predict([[0.05]])
+    array([0])
+    """
+
+    def __init__(self, estimator: Any, weighter: InstanceWeighter | None = None) -> None:
+        self.estimator = estimator
+        self.weighter = weighter
+
+    @guarded_fit
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        X_target: ArrayLike | None = None,
+        y_target: ArrayLike | None = None,
+    ) -> Self:
+        """Weigh the source and fit. The arguments are :meth:`InstanceWeighter.fit`'s."""
+        model = clone(self.estimator)
+        last = model[-1] if isinstance(model, Pipeline) else model
+        if not has_fit_parameter(last, "sample_weight"):
+            raise ValueError(
+                f"{type(last).__name__}.fit takes no sample_weight. Choose a classifier that "
+                "does, such as a random forest or an SVM."
+            )
+        rows = check_features(self, X, reset=True)
+        labels = source_labels(X, y)
+        weighter = InstanceWeighter() if self.weighter is None else clone(self.weighter)
+        self.source_weights_ = weighter.fit(X, labels, X_target, y_target).weights_
+
+        encoded = np.unique(labels, return_inverse=True)[1]
+        class_means = np.bincount(encoded, self.source_weights_) / np.bincount(encoded)
+        kept = self.source_weights_ > 0
+        rows, weights = rows[kept], (self.source_weights_ / class_means[encoded])[kept]
+        labelled, known = target_labels(X_target, y_target)
+        labels = join_labels(labels[kept], known)
+        if len(known):
+            target = check_features(self, X_target, reset=False, name="X_target")
+            rows = np.concatenate([rows, target[labelled]])
+            weights = np.r_[weights, np.full(len(known), weights.max())]
+        rows = rows.reshape(len(rows), -1)
+        if last is not model and len(model) > 1:
+            front = model[:-1]
+            rows = front.fit_transform(rows, labels)
+            model.steps[:-1] = front.steps
+        last.fit(rows, labels, sample_weight=weights)
+        self.estimator_, self.classes_ = model, last.classes_
+        return self
+
+    def _ask(self, method: str, X: ArrayLike) -> NDArray[Any]:
+        check_is_fitted(self)
+        rows = check_features(self, X, reset=False)
+        return getattr(self.estimator_, method)(rows.reshape(len(rows), -1))
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Return each row's class."""
+        return self._ask("predict", X)
+
+    @available_if(_estimator_has("predict_proba"))
+    def predict_proba(self, X: ArrayLike) -> NDArray[Any]:
+        """Return each row's probability of each class."""
+        return self._ask("predict_proba", X)
+
+    @available_if(_estimator_has("decision_function"))
+    def decision_function(self, X: ArrayLike) -> NDArray[Any]:
+        """Return the estimator's scores."""
+        return self._ask("decision_function", X)

@@ -1,0 +1,274 @@
+"""Multi-objective instance weighting for transfer with a few labels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
+from sklearn.base import clone
+from skorch.callbacks import LRScheduler
+
+from skfd._checks import check_choice, check_count, check_number
+from skfd._fitting import guarded_fit
+from skfd._labels import join_labels, source_labels, target_labels
+from skfd.nn._batches import Indices, Rows, SourceBatches
+from skfd.nn._classifier import PARAMETERS, NeuralClassifier
+from skfd.nn._inputs import apply_class_weight, check_rows, check_sample_weight
+from skfd.nn._net import Objective, infer
+from skfd.nn._network import Network
+from skfd.weighting._finetuning import (
+    FineTuneObjective,
+    check_freeze,
+    finetuning_rows,
+    freeze_layers,
+)
+from skfd.weighting._weighter import InstanceWeighter
+
+History = list[dict[str, Any]]
+
+_KLD_WEIGHTS = {None: 0.5, "kld": 1.0, "mmd": 0.0}
+_UNWEIGHTED = ("uniform", "target_dropout")
+
+
+class MOTLClassifier(NeuralClassifier):
+    """Transfer to a machine with a few labels, trusting only the source rows that help it.
+
+    After Lee et al., "Multi-Objective Instance Weighting-Based Deep Transfer Learning
+    Network for Intelligent Fault Diagnosis", Applied Sciences 11:2370 (2021). A network is
+    pretrained on the source and fine-tuned on the target. Its predictions and features weigh
+    the source's rows. A new network is then pretrained with the weighted loss and fine-tuned.
+
+    A class with no target label is kept alive by source rows. A target label that the
+    source lacks becomes a new class.
+
+    Parameters
+    ----------
+    module : str, torch module or its class, optional
+        The feature extractor, as in :class:`WDAClassifier`.
+    weighter : InstanceWeighter or str, optional
+        By default ``InstanceWeighter()``. The paper's ablations are ``"uniform"`` (plain
+        pretraining and fine-tuning), ``"kld"``, ``"mmd"`` and ``"target_dropout"``, which drops
+        the target rows that the pretrained network gets wrong.
+    freeze : {"stem", "backbone"}, int or None, default="stem"
+        What fine-tuning leaves alone. A number counts stages from the stem on.
+    scoring_share : float, default=0.3
+        Length of the first round, as a share of the second. A long one would memorise the
+        wrong labels that it is meant to find.
+    finetune_epochs : int, optional
+        By default ``max_epochs``.
+    finetune_lr : float, default=0.001
+        Initial learning rate of fine-tuning.
+    patience : int, default=3
+        Epochs without improvement after which fine-tuning halves its rate.
+    replay : float, default=0.25
+        Share of each fine-tuning batch that comes from the weighted source.
+    {parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels of both machines.
+    source_weights_ : ndarray of shape (n_source_rows,)
+        The weight of each source row, from 0 to 1.
+    weighter_ : InstanceWeighter or None
+        The fitted weighter, with ``kld_`` and ``mmd_``.
+    history_ : list of dict
+        One entry per epoch, with its ``stage`` and ``train_loss``.
+    net_ : skorch.NeuralNetClassifier
+        The trained net.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(200, centers=[[0, 0], [6, 6]], random_state=0)
+    >>> model = MOTLClassifier(max_epochs=5, random_state=0)
+    >>> model.fit(X, y, X_target=X[:6] + 1, y_target=y[:6]).score(X + 1, y)
+    1.0
+    """
+
+    __doc__ = (__doc__ or "").replace("    {parameters}", PARAMETERS)
+
+    weighter: InstanceWeighter | str | None
+    freeze: str | int | None
+    scoring_share: float
+    finetune_epochs: int | None
+    finetune_lr: float
+    patience: int
+    replay: float
+
+    def __init__(
+        self,
+        module: Any = None,
+        *,
+        weighter: InstanceWeighter | str | None = None,
+        freeze: str | int | None = "stem",
+        scoring_share: float = 0.3,
+        finetune_epochs: int | None = None,
+        finetune_lr: float = 0.001,
+        patience: int = 3,
+        replay: float = 0.25,
+        width: int = 16,
+        depth: int = 1,
+        max_epochs: int = 20,
+        min_steps: int = 10,
+        batch_size: int = 64,
+        lr: float = 0.003,
+        lr_decay: str | float = "cosine",
+        optimizer: Any = "adamw",
+        weight_decay: float = 0.01,
+        label_smoothing: float = 0.02,
+        class_weight: Any = "balanced",
+        device: str = "auto",
+        precision: str = "auto",
+        callbacks: Sequence[Any] | None = None,
+        random_state: Any = None,
+        verbose: int | str = "auto",
+    ) -> None:
+        self._store(locals())
+
+    @guarded_fit
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        X_target: ArrayLike | None = None,
+        y_target: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Pretrain on the weighted source, and fine-tune on the labelled target rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Source rows: a table, spectra, images or raw windows.
+        y : array-like of shape (n,)
+            Their labels.
+        X_target : array-like of shape (m, ...), optional
+            Target rows. Without them this is a plain classifier.
+        y_target : array-like of shape (m,), optional
+            Their labels, with ``None`` for an unlabelled row. Without any, the source is
+            weighted by MMD alone and there is no fine-tuning.
+        sample_weight : array-like of shape (n,), optional
+            How often each source row is drawn.
+        """
+        device, rng = self._start()
+        weighter = self._check_settings()
+        rows = check_rows(self, X, reset=True)
+        labelled, known = target_labels(X_target, y_target)
+        encoded = self._encode(join_labels(source_labels(X if self.raw_fs_ else rows, y), known))
+        labels, known = encoded[: len(rows)], encoded[len(rows) :]
+        target = rows[:0] if X_target is None else check_rows(self, X_target, name="X_target")
+        weights = check_sample_weight(sample_weight, len(rows))
+        weights = apply_class_weight(self.class_weight, self.classes_, labels, weights)
+        source = self._batches(Rows(rows, device), labels, weights, rng)
+
+        history: History = []
+        self.weighter_, self.source_weights_ = None, np.ones(len(rows))
+        if weighter is not None and len(target):
+            scorer = self._transfer(source, target[labelled], known, history, scoring=True)
+            self.weighter_ = self._weigh(weighter, scorer, source, target, labelled, known)
+            self.source_weights_ = self.weighter_.weights_
+            # The weights choose among a class's rows, and leave the classes' shares alone.
+            class_means = (
+                np.bincount(labels, self.source_weights_)[labels] / np.bincount(labels)[labels]
+            )
+            source.loss_weights = self.source_weights_ / class_means
+        self._finish(self._transfer(source, target[labelled], known, history), history)
+        return self
+
+    def _check_settings(self) -> InstanceWeighter | None:
+        """Check MOTL's own settings, and return a fresh weighter if one is to be used."""
+        check_freeze(self.freeze)
+        check_number(self.scoring_share, "scoring_share", above=0, at_most=1)
+        check_number(self.finetune_lr, "finetune_lr", above=0)
+        check_number(self.replay, "replay", at_least=0, below=1)
+        check_count(self.patience, "patience", at_least=0)
+        if self.finetune_epochs is not None:
+            check_count(self.finetune_epochs, "finetune_epochs")
+        if isinstance(self.weighter, InstanceWeighter):
+            self.weighter.check_settings()
+            return clone(self.weighter)
+        check_choice(
+            self.weighter, "weighter, unless an InstanceWeighter,", [*_KLD_WEIGHTS, *_UNWEIGHTED]
+        )
+        if self.weighter in _UNWEIGHTED:
+            return None
+        return InstanceWeighter(kld_weight=_KLD_WEIGHTS[self.weighter])
+
+    def _transfer(
+        self,
+        source: SourceBatches,
+        X_target: NDArray[Any],
+        y_target: Indices,
+        history: History,
+        *,
+        scoring: bool = False,
+    ) -> Network:
+        """Pretrain a new network and fine-tune it."""
+
+        def run(
+            stage: str, epochs: int, objective: Objective, batches: Any, **settings: Any
+        ) -> None:
+            stage = f"scoring {stage}" if scoring else stage
+            epochs = math.ceil(epochs * (self.scoring_share if scoring else 1))
+            entries = self._train(
+                network, objective, batches, title=stage, max_epochs=epochs, **settings
+            )
+            done = len(history)
+            history.extend(e | {"stage": stage, "epoch": done + e["epoch"]} for e in entries)
+
+        network = self._new_network(source)
+        run("pretrain", self.max_epochs, Objective(self.label_smoothing), source, lr=self.lr)
+        if not len(y_target):
+            return network
+        if self.weighter == "target_dropout":
+            right = infer(network, X_target).argmax(axis=1) == y_target
+            kept = right | ~np.isin(y_target, y_target[right])  # no class loses all its rows
+            X_target, y_target = X_target[kept], y_target[kept]
+        # The scoring network must judge the source by the target, not by the source's own labels.
+        replay = 0 if scoring else self.replay
+        rows, labels, weights = finetuning_rows(
+            source, X_target, y_target, replay, len(self.classes_)
+        )
+        freeze_layers(network, self.freeze)
+        halving = LRScheduler(
+            "ReduceLROnPlateau",
+            monitor="train_loss",
+            factor=0.5,
+            patience=self.patience,
+            event_name=None,
+        )
+        run(
+            "finetune", self.finetune_epochs or self.max_epochs,
+            FineTuneObjective(network, self.label_smoothing),
+            self._batches(Rows(rows, source.rows.device), labels, weights, source.rng),
+            lr=self.finetune_lr, scheduler=halving,
+        )  # fmt: skip
+        return network
+
+    def _weigh(
+        self,
+        weighter: InstanceWeighter,
+        network: Network,
+        source: SourceBatches,
+        target: NDArray[Any],
+        labelled: Indices,
+        known: Indices,
+    ) -> InstanceWeighter:
+        features, target_features = (
+            infer(network, X, features=True) for X in (source.rows.X, target)
+        )
+        proba = None
+        if weighter.estimator is None:
+            weight, bias = (p.detach().cpu().numpy() for p in network.head.parameters())
+            proba = softmax((features @ weight.T + bias).astype(float), axis=1)
+        y_target = np.full(len(target), None)
+        y_target[labelled] = self.classes_[known]
+        return weighter.fit(
+            features, self.classes_[source.y], target_features, y_target, proba=proba
+        )

@@ -1,0 +1,195 @@
+"""Weights that say how much each source row helps the target."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import validate_data
+
+from skfd._checks import check_choice, check_number
+from skfd._fitting import guarded_fit
+from skfd._geometry import summarize
+from skfd._labels import join_labels, source_labels, target_labels
+from skfd.pipeline import make_pipeline, takes
+from skfd.recordings._windows import is_windows
+from skfd.weighting._indicators import instance_mmd, label_divergence, median_gamma, to_weights
+
+_OWN_CLASS_ROWS = 500  # source rows that stand in for a class with no target label
+
+
+def check_features(estimator: Any, X: Any, *, reset: bool, name: str = "X") -> NDArray[Any]:
+    """Return ``X`` as a finite array, which must be shaped like the source."""
+    if is_windows(X):
+        raise ValueError(
+            f"{name} holds raw windows, and {type(estimator).__name__} needs features. Put a "
+            "transformer before it in an skfd.Pipeline."
+        )
+    rows = check_array(X, allow_nd=True, input_name=name, estimator=estimator)
+    validate_data(
+        estimator, X if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True
+    )
+    return rows
+
+
+class InstanceWeighter(BaseEstimator):
+    """Weigh each source row by two measures of how unlike the target it is.
+
+    After Lee et al., "Multi-Objective Instance Weighting-Based Deep Transfer Learning
+    Network for Intelligent Fault Diagnosis", Applied Sciences 11:2370 (2021). One measure is
+    the KL divergence from the row's label to a target model's prediction. The other is its
+    maximum mean discrepancy (MMD) to the target. Each gives a weight that falls in a straight
+    line from 1 at its lowest value to 0 at the cut-off. A class that this would wipe out is
+    weighed on its own.
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_proba``, optional
+        The target model. It is fitted on the labelled target rows, with source rows for
+        any class that they lack. One that takes ``y_target`` is fitted on both machines.
+        By default a logistic regression, or inside :class:`MOTLClassifier` its network.
+    kld_weight : float, default=0.5
+        Share of the divergence in the final weight. Without target labels it is 0.
+    mmd_reference : {"class", "all"}, default="class"
+        Compare a row with the target rows of its own class, or with the whole target as
+        the paper does. A class with no target label is compared with its own source rows.
+    gamma : float, optional
+        Width of the RBF kernel. By default one over the median squared distance.
+    cutoff : float, default=1.0
+        Standard deviations above a measure's mean at which its weight reaches 0.
+
+    Attributes
+    ----------
+    weights_, kld_, mmd_ : ndarray of shape (n_source_rows,)
+        The weights in [0, 1], and the two measures. A measure that was not taken is 0.
+    gamma_ : float
+        The kernel width that was used.
+
+    Examples
+    --------
+    >>> X, y = [[0.0], [0.1], [5.0], [5.1], [0.05]], [0, 0, 1, 1, 1]
+    >>> weighter = InstanceWeighter().fit(X, y, X_target=[[0.0], [5.0]], y_target=[0, 1])
+    >>> weighter.weights_.round(1)
+    array([1., 1., 1., 1., 0.])
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        kld_weight: float = 0.5,
+        mmd_reference: str = "class",
+        gamma: float | None = None,
+        cutoff: float = 1.0,
+    ) -> None:
+        self.estimator = estimator
+        self.kld_weight = kld_weight
+        self.mmd_reference = mmd_reference
+        self.gamma = gamma
+        self.cutoff = cutoff
+
+    def check_settings(self) -> None:
+        """Raise if a parameter is invalid."""
+        check_number(self.kld_weight, "kld_weight", at_least=0, at_most=1)
+        check_number(self.cutoff, "cutoff", at_least=0)
+        check_choice(self.mmd_reference, "mmd_reference", ["class", "all"])
+        if self.gamma is not None:
+            check_number(self.gamma, "gamma", above=0)
+        if self.estimator is not None and not hasattr(self.estimator, "predict_proba"):
+            raise ValueError(f"estimator needs predict_proba, which {self.estimator!r} lacks.")
+
+    @guarded_fit
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        X_target: ArrayLike | None = None,
+        y_target: ArrayLike | None = None,
+        *,
+        proba: NDArray[np.floating] | None = None,
+    ) -> Self:
+        """Compute the weights.
+
+        Parameters
+        ----------
+        X, y : array-like
+            The source's features and labels.
+        X_target : array-like, optional
+            The target's features. Without them every weight is 1.
+        y_target : array-like, optional
+            Their labels, with ``None`` for an unlabelled row.
+        proba : ndarray of shape (n_source_rows, n_classes), optional
+            A target model's predictions for the source, in the order of both machines'
+            sorted labels. They take the place of ``estimator``.
+        """
+        self.check_settings()
+        source = check_features(self, X, reset=True)
+        labelled, known = target_labels(X_target, y_target)
+        self.classes_, encoded = np.unique(
+            join_labels(source_labels(X, y), known), return_inverse=True
+        )
+        labels, known = encoded[: len(source)], encoded[len(source) :]
+        self.kld_, self.mmd_ = np.zeros((2, len(source)))
+        self.weights_ = np.ones(len(source))
+        if X_target is None:
+            return self
+        target = check_features(self, X_target, reset=False, name="X_target")
+        if target.shape[1:] != source.shape[1:]:
+            raise ValueError(
+                f"X_target has rows of shape {target.shape[1:]}, but the source's are "
+                f"{source.shape[1:]}. Give it the same transformers as X."
+            )
+        self.gamma_ = self.gamma or median_gamma(source, target)
+
+        # What each class looks like on the target, as far as that is known.
+        examples = []
+        for label in range(len(self.classes_) if len(known) else 0):
+            own = np.flatnonzero(labels == label)
+            rows = target[labelled[known == label]]
+            examples.append(rows if len(rows) else source[own[:: -(-len(own) // _OWN_CLASS_ROWS)]])
+        if self.mmd_reference == "all" or not examples:
+            self.mmd_ = instance_mmd(source, target, self.gamma_)
+        else:
+            for label in np.unique(labels):
+                own = np.flatnonzero(labels == label)
+                self.mmd_[own] = instance_mmd(source, examples[label], self.gamma_, own)
+        share = self.kld_weight if len(examples) > 1 else 0
+        if len(examples) > 1:
+            if proba is None:
+                proba = self._predict_source(source, labels, target[labelled], known, examples)
+            self.kld_ = label_divergence(proba, labels)
+        by_kld, by_mmd = (to_weights(v, labels, self.cutoff) for v in (self.kld_, self.mmd_))
+        self.weights_ = share * by_kld + (1 - share) * by_mmd
+        return self
+
+    def _predict_source(
+        self,
+        source: NDArray[Any],
+        labels: NDArray[np.intp],
+        target: NDArray[Any],
+        known: NDArray[np.intp],
+        examples: list[NDArray[Any]],
+    ) -> NDArray[np.float64]:
+        if self.estimator is None:
+            regression = LogisticRegression(class_weight="balanced", max_iter=1000)
+            model = make_pipeline(FunctionTransformer(summarize), StandardScaler(), regression)
+        else:
+            model = clone(self.estimator)
+        if takes(model, "y_target"):
+            model.fit(source, self.classes_[labels], X_target=target, y_target=self.classes_[known])
+        else:
+            model.fit(np.concatenate(examples), self.classes_.repeat([len(e) for e in examples]))
+        proba = np.zeros((len(source), len(self.classes_)))
+        proba[:, np.searchsorted(self.classes_, model.classes_)] = model.predict_proba(source)
+        return proba
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.three_d_array = True
+        return tags
