@@ -7,7 +7,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
@@ -34,6 +36,12 @@ def unwrap(target: Any) -> Any:
         return target.rows
     is_wrapper = isinstance(target, tuple) and len(target) == 1
     return target[0] if is_wrapper and hasattr(target[0], "shape") else target
+
+
+def own_generator(random_state: Any) -> np.random.Generator:
+    """Return a fit's generator. Without a seed, NumPy's global state is left alone."""
+    seed = None if random_state is None else check_random_state(random_state).randint(2**31)
+    return np.random.default_rng(seed)
 
 
 def forget(estimator: Any) -> None:

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import randomized_svd
 
 Points = NDArray[np.float64]
 
 _N_COMPONENTS = 24
+_MOVE_COST = 0.25  # of moving a class, against the spread within it
 
 
 def summarize(X: NDArray[Any]) -> NDArray[np.float32]:
@@ -51,3 +53,21 @@ def class_means(points: Points, labels: NDArray[np.intp], n_classes: int) -> tup
     members = np.eye(n_classes)[labels]
     counts = members.sum(axis=0)
     return members.T @ points / np.maximum(counts, 1)[:, None], counts / len(labels)
+
+
+def labelling_costs(points: Points, labels: NDArray[np.intp], source_means: Points) -> tuple[Points, float]:
+    """Return what each row would cost in each class, and the labelling's total.
+
+    The total is the spread within the classes, plus the cost of moving the source's class
+    means onto them.
+    """
+    centres, shares = class_means(points, labels, len(source_means))
+    # A shift that all classes share is the other machine itself, and costs half.
+    shift = shares @ (centres - source_means) / 2
+    moves = centres - source_means - shift
+    spread = cdist(points, centres, "sqeuclidean")
+    moving = (moves**2).sum(axis=1)
+    total = spread[np.arange(len(points)), labels].mean()
+    total += _MOVE_COST * (shares @ moving + shift @ shift)
+    marginal = moving + 2 * (points @ moves.T - (centres * moves).sum(axis=1))
+    return np.where(shares > 0, spread + _MOVE_COST * marginal, np.inf), total

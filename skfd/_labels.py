@@ -1,4 +1,4 @@
-"""Checks of source and target labels."""
+"""Rows of any container, and checks of source and target labels."""
 
 from __future__ import annotations
 
@@ -16,6 +16,13 @@ from skfd.recordings._windows import describe_row
 def n_rows(X: Any) -> int:
     """Return the number of rows of an array, a DataFrame, a sparse matrix or a list."""
     return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def take_rows(X: Any, rows: NDArray[np.intp]) -> Any:
+    """Return these rows of an array, a DataFrame or a list. None stays None."""
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    return None if X is None else getattr(X, "iloc", X)[rows]
 
 
 def _narrow(labels: NDArray[Any]) -> NDArray[Any]:

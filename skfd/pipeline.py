@@ -33,6 +33,22 @@ def takes(estimator: Any, argument: str) -> bool:
     return not is_skipped(estimator) and has_fit_parameter(estimator, argument)
 
 
+def final_step(model: Any) -> Any:
+    """Return the estimator at the end of any nesting of pipelines and fitted searches."""
+    if isinstance(model, pipeline.Pipeline):
+        return final_step(model[-1])
+    return final_step(model.best_estimator_) if hasattr(model, "best_estimator_") else model
+
+
+def last_step_input(model: Any, X: Any) -> Any:
+    """Return ``X`` as :func:`final_step` receives it."""
+    if isinstance(model, pipeline.Pipeline):
+        for _, step in model.steps[:-1]:
+            X = X if is_skipped(step) else step.transform(X)
+        return last_step_input(model[-1], X)
+    return last_step_input(model.best_estimator_, X) if hasattr(model, "best_estimator_") else X
+
+
 def call_with_target(
     estimator: Any, method: str, X: Any, y: Any, target: dict[str, Any], params: dict[str, Any]
 ) -> Any:
@@ -123,7 +139,7 @@ class Pipeline(pipeline.Pipeline):
                     f"No step of this pipeline uses {name}. Leave it out, or end the pipeline "
                     f"with an estimator that takes it, such as {example}."
                 )
-        _step_params(self, method, params)  # rejects misspelt keywords before anything changes
+        check_step_params(self, params, method)
         with _unfitted_on_failure(self):
             if target:
                 return _run_steps(self, method, X, y, target, params)
@@ -157,6 +173,12 @@ def _unfitted_on_failure(model: pipeline.Pipeline) -> Iterator[None]:
         if hasattr(last, "get_params"):
             model.steps = [*model.steps[:-1], (name, clone(last))]
         raise
+
+
+def check_step_params(model: Any, params: dict[str, Any], method: str = "fit") -> None:
+    """Reject a pipeline's misspelt keywords before anything is fitted."""
+    if isinstance(model, pipeline.Pipeline):
+        _step_params(model, method, params)
 
 
 def _step_params(

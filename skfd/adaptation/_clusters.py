@@ -16,11 +16,10 @@ from scipy.cluster.hierarchy import fcluster, ward
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from skfd._geometry import Points, class_means, neighbours
+from skfd._geometry import Points, class_means, labelling_costs, neighbours
 
 Labels = NDArray[np.intp]
 
-_MOVE_COST = 0.25  # of moving a class, against the spread within it
 _CLEAR_GAIN = 0.97  # the model's own labels stand unless others cost this much less
 _VALLEY = 0.02  # classes that part more neighbours than this cut through a cluster
 _FEWEST_ROWS = 20
@@ -41,11 +40,11 @@ def relabel(points: Points, n_inputs: int, labels: Labels, source_means: Points)
 
     allowed = min(parted(labels) + _VALLEY / 4, max(_VALLEY, parted(labels) / 2))
     best = labels
-    lowest = _CLEAR_GAIN * _row_costs(points, labels, source_means)[1]
+    lowest = _CLEAR_GAIN * labelling_costs(points, labels, source_means)[1]
     for candidate in (labels, *_matched_clusters(points, source_means)):
         for _ in range(5):
-            candidate = _row_costs(points, candidate, source_means)[0].argmin(axis=1)
-        cost = _row_costs(points, candidate, source_means)[1]
+            candidate = labelling_costs(points, candidate, source_means)[0].argmin(axis=1)
+        cost = labelling_costs(points, candidate, source_means)[1]
         if cost < lowest and parted(candidate) <= allowed:
             best, lowest = candidate, cost
     return best
@@ -74,17 +73,3 @@ def _matched_clusters(points: Points, source_means: Points) -> Iterator[Labels]:
         for shift in 0, points.mean(axis=0) - source_means.mean(axis=0):
             costs = shares[:, None] * cdist(centres - shift, source_means, "sqeuclidean")
             yield linear_sum_assignment(costs)[1][clusters]
-
-
-def _row_costs(points: Points, labels: Labels, source_means: Points) -> tuple[Points, float]:
-    """Return what each row would cost in each class, and the labelling's total."""
-    centres, shares = class_means(points, labels, len(source_means))
-    # A shift that all classes share is the other machine itself, and costs half.
-    shift = shares @ (centres - source_means) / 2
-    moves = centres - source_means - shift
-    spread = cdist(points, centres, "sqeuclidean")
-    moving = (moves**2).sum(axis=1)
-    total = spread[np.arange(len(points)), labels].mean()
-    total += _MOVE_COST * (shares @ moving + shift @ shift)
-    marginal = moving + 2 * (points @ moves.T - (centres * moves).sum(axis=1))
-    return np.where(shares > 0, spread + _MOVE_COST * marginal, np.inf), total

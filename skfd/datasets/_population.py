@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,25 +19,21 @@ from skfd.datasets._simulation import (
     vibrate,
 )
 from skfd.recordings import Bearing
-from skfd.recordings._windows import ORDER_FIELDS, blank_windows
+from skfd.recordings._windows import ORDER_FIELDS
 
 _SPEED_ERROR = 0.045  # a nameplate speed is seldom the true one
+_NOISY_SHARE = 0.5  # of machines whose sensor noise drowns the impacts
 _SEVERITY = (0.5, 8.0)
 _FAINT = 0.3  # the level up to which a sound bearing's own lines reach
 
 
-def simulate_like(
-    rng: Generator, templates: NDArray[np.void], labels: Sequence[str] | NDArray[Any]
-) -> NDArray[np.void]:
-    """Simulate one window per label, each on a machine of its own.
+def simulate_like(rng: Generator, X: NDArray[np.void], labels: NDArray[Any]) -> NDArray[np.void]:
+    """Fill the signals of ``X``, each from a machine of its own, and return it.
 
-    Window ``i`` has the length, rates, speed and bearing of ``templates[i]``. Its structure,
-    interference and severity are drawn at random.
+    A window keeps its rates, speed and bearing. Its machine's structure and interference, and
+    its fault's severity, are drawn at random.
     """
-    n_channels, n_samples = templates["signal"].shape[1:]
-    X = blank_windows(len(templates), n_channels, n_samples)
-    for name in ("fs", "sensor_fs", "rpm", *ORDER_FIELDS):
-        X[name] = templates[name]
+    n_channels, n_samples = X["signal"].shape[1:]
     for row, label in zip(X, labels, strict=True):
         fs = float(row["fs"])
         machine = draw_machine(
@@ -47,30 +42,29 @@ def simulate_like(
             rpm=row["rpm"] * (1 + rng.uniform(-_SPEED_ERROR, _SPEED_ERROR)),
             bearing=Bearing(*(float(row[name]) for name in ORDER_FIELDS)),
         )
-        machine = replace(
-            machine,
-            stray_orders=rng.uniform(0.3, 14, 2),
-            stray_depths=log_uniform(rng, 0.01, 0.4, 2),
-        )
+        machine = _disturb(rng, machine)
         if label == "normal":
             machine = replace(machine, impact_gains=machine.noise_gains)
             force, level = _harmless_impacts(rng, machine, n_samples, fs)
         else:
             force = fault_impacts(rng, machine, label, n_samples, fs)
             level = log_uniform(rng, *_SEVERITY)
-        if rng.uniform() < 0.4:  # a noisy sensor, or a noisy plant
-            machine = replace(
-                machine,
-                sensor_noise=np.hypot(1, level)
-                * rng.uniform(0.5, 2.2)
-                * min(1, level if label != "normal" else 1),
-            )
+        if rng.uniform() < _NOISY_SHARE:
+            loudest = 1 if label == "normal" else level
+            machine = replace(machine, sensor_noise=loudest * rng.uniform(0.7, 3.2))
         for channel in range(n_channels):
             # One sensor is sure to hear the bearing. The others may sit far from it.
             heard = level * (rng.uniform() if channel else 1)
             row["signal"][channel] = vibrate(rng, machine, force, heard, fs)
             machine = replace(machine, impact_gains=rng.permutation(machine.impact_gains))
     return X
+
+
+def _disturb(rng: Generator, machine: Machine) -> Machine:
+    """Add single envelope lines, one of them on the shaft harmonic nearest a fault frequency."""
+    bpfo, bpfi, bsf, _ = machine.bearing.orders
+    orders = np.array([rng.uniform(0.3, 14), round(rng.choice([bpfo, bpfi, 2 * bsf]))])
+    return replace(machine, stray_orders=orders, stray_depths=log_uniform(rng, 0.01, 0.4, 2))
 
 
 def _harmless_impacts(

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import fft
+from scipy.signal import lfilter
 
 from skfd._checks import check_choice, check_count, check_memory, check_number
 from skfd.recordings import Bearing, Recording
@@ -17,6 +18,8 @@ from skfd.recordings import Bearing, Recording
 CONDITIONS = ("normal", "inner", "outer", "ball")
 
 Signal = NDArray[np.floating]
+
+_RUMBLE_FILTER = np.array([[0.44, 0], [1, -0.9]], np.float32)  # low-pass, of unit power gain
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Machine:
     stray_depths: Signal
     load_zone: float  # Stribeck's factor: 0.5 loads half of the race
     unbalance: float  # share of the load that turns with the shaft
+    rumble: float  # noise that falls with frequency
     sensor_noise: float
 
 
@@ -71,7 +75,7 @@ def draw_machine(
         bearing=bearing or drawn,
         rpm=drawn_rpm if rpm is None else rpm,
         resonances=modes,
-        damping=log_uniform(rng, 0.02, 0.12, len(modes)),
+        damping=log_uniform(rng, 0.01, 0.12, len(modes)),
         noise_gains=log_uniform(rng, 0.2, 1, len(modes)),
         impact_gains=log_uniform(rng, 0.1, 1, len(modes)),
         tone_orders=np.r_[harmonics, mesh].astype(float),
@@ -81,6 +85,7 @@ def draw_machine(
         stray_depths=log_uniform(rng, 0.01, 0.2, 2),
         load_zone=log_uniform(rng, 0.04, 1),
         unbalance=rng.uniform(0, 1) ** 2,
+        rumble=log_uniform(rng, 0.05, 2),
         sensor_noise=log_uniform(rng, 0.05, 1),
     )
 
@@ -147,7 +152,7 @@ def vibrate(rng: Generator, machine: Machine, force: Signal, level: float, fs: f
         lines[orders.astype(np.intp)] = amplitudes * np.exp(2j * np.pi * rng.random(len(orders)))
         return (2048 * fft.irfft(lines)).astype(np.float32)[angle]
 
-    noise = rng.standard_normal((2, n), dtype=np.float32)
+    noise = rng.standard_normal((3, n), dtype=np.float32)
     rubbing = 1 + periodic(np.arange(1, len(machine.rubbing) + 1), machine.rubbing)
     turns = np.arange(n) * (shaft / fs)
     for order, depth in zip(machine.stray_orders, machine.stray_depths, strict=True):
@@ -157,7 +162,8 @@ def vibrate(rng: Generator, machine: Machine, force: Signal, level: float, fs: f
         np.float32(level) * ring(force, machine.impact_gains)
         + ring(noise[0] * rubbing, machine.noise_gains)
         + periodic(machine.tone_orders[audible], np.sqrt(2) * machine.tone_levels[audible])
-        + np.float32(machine.sensor_noise) * noise[1]
+        + np.float32(machine.rumble) * lfilter(*_RUMBLE_FILTER, noise[1])
+        + np.float32(machine.sensor_noise) * noise[2]
     )
 
 

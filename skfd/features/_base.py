@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_array, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skfd._checks import check_memory
-from skfd.recordings._windows import describe_row, is_windows
+from skfd.recordings._windows import describe_row, is_windows, require_windows
 
 Floats = NDArray[np.float32]
 
@@ -23,12 +23,7 @@ _CHUNK_SAMPLES = 2**17  # a chunk and its temporaries stay in the processor's ca
 def as_signals(X: Any) -> NDArray[Any]:
     """Return windows, an array or a DataFrame as (n, channels, samples), without copying."""
     if is_windows(X):
-        signals = X["signal"]
-        if X.ndim != 1 or not len(X):
-            raise ValueError(
-                f"Expected one or more windows in a row; got shape {X.shape}. To pass a single "
-                "window, slice it: X[:1]."
-            )
+        signals = require_windows(X, "X")["signal"]
     elif isinstance(X, list | tuple) and X and hasattr(X[0], "signal"):
         raise TypeError("Got recordings. Cut them first: X, y = make_windows(recordings, ...).")
     else:

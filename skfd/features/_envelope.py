@@ -18,8 +18,8 @@ AXES = ("outer", "inner", "ball")
 SPAN = (0.2, 3.4)  # of each axis, in multiples of its frequency
 SLIP = 0.05  # how far a line may lie from where the stated speed puts it
 
-_MIN_TURNS = 4  # below this, sidebands one shaft order apart run together
-_MIN_RATE = 3000  # Hz. Slower sensors miss the resonances that impacts ring.
+MIN_TURNS = 4  # below this, sidebands one shaft order apart run together
+MIN_RATE = 3000  # Hz. Slower sensors miss the resonances that impacts ring.
 _MIN_SAMPLES = 256
 _FACTS = np.dtype(
     [("fs", float), ("shaft", float), ("axes", float, 3), ("band", float, 2), ("reach", float)]
@@ -140,7 +140,7 @@ class EnvelopeTransformer(SignalTransformer):
                 f"{describe_row(X, bad.argmax())} was taken at 0 rpm. A stopped machine shows "
                 "no faults: leave it out."
             )
-        needed = np.maximum(_MIN_TURNS / shaft, _MIN_SAMPLES / sensor_fs)
+        needed = np.maximum(MIN_TURNS / shaft, _MIN_SAMPLES / sensor_fs)
         if (duration < needed * 0.999).any():
             row = (needed / duration).argmax()
             raise ValueError(
@@ -151,7 +151,7 @@ class EnvelopeTransformer(SignalTransformer):
             )
         # A band shows a modulation only if it is wide enough to hold both sidebands.
         width = np.maximum(2 * facts["axes"][:, 1], 64 / duration)
-        lowest = np.maximum(_MIN_RATE, 3 * width) if self.band is None else 2 * self.band[1]
+        lowest = np.maximum(MIN_RATE, 3 * width) if self.band is None else 2 * self.band[1]
         if (bad := sensor_fs < lowest).any():
             rate = np.max(lowest)
             raise ValueError(
@@ -186,6 +186,38 @@ class EnvelopeTransformer(SignalTransformer):
         if self.focus:
             out = _focus(out, strengths)
         return out.reshape((len(out), -1) if self.flatten else (len(out), -1, self.n_bins))
+
+
+def fault_lines(windows: NDArray[np.void]) -> NDArray[np.float64] | None:
+    """Return how far each fault's harmonics stand above the floor, in one recording's windows.
+
+    The result is None if the windows could not show a fault.
+    """
+    try:
+        spectra = EnvelopeTransformer(n_bins=128, focus=False).fit_transform(windows)
+    except ValueError:
+        return None
+    depths = (spectra.reshape(len(windows), len(VIEWS), len(AXES), -1) ** 2).mean(axis=0)
+    depths = depths[VIEWS.index("resonant")]
+    teeth = np.outer(np.linspace(1 - SLIP, 1 + SLIP, 13), [1, 2, 3])
+    bins = np.rint(np.interp(teeth, SPAN, (0, depths.shape[1] - 1))).astype(np.intp)
+    # The geometric mean asks for all three harmonics, which a stray line does not have.
+    combs = np.exp(np.log(depths[:, bins] + 1e-9).mean(axis=2)).max(axis=1)
+    return combs / np.median(depths, axis=1).astype(float).clip(1e-9)
+
+
+def mean_envelope_spectrum(
+    windows: NDArray[np.void],
+) -> tuple[NDArray[np.float64], Floats, list[float]]:
+    """Return the resonant view of one recording's windows in Hz, and its fault frequencies."""
+    signals = windows["signal"]
+    facts = EnvelopeTransformer()._row_facts(windows, signals)[0]
+    views = envelope_spectra(signals, facts["fs"], facts["band"], facts["reach"])
+    depths = views[VIEWS.index("resonant")].mean(axis=0).max(axis=0)
+    frequencies = np.arange(len(depths)) * facts["fs"] / signals.shape[2] / 2
+    shown = frequencies <= SPAN[1] * facts["axes"].max()
+    # A cosine of depth m has two lines of m / 2.
+    return frequencies[shown], 2 * depths[shown], facts["axes"].tolist()
 
 
 def flat_rows(signals: NDArray[Any]) -> NDArray[np.bool_]:

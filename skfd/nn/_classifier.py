@@ -15,18 +15,19 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from skorch.callbacks import LRScheduler
 from skorch.history import History
 
 from skfd._checks import check_choice, check_count, check_number
+from skfd._fitting import own_generator
 from skfd.nn._backbones import default_backbone
 from skfd.nn._batches import Indices, Rows, SourceBatches
 from skfd.nn._devices import explain_out_of_memory, resolve_device, trains_in_bfloat16
 from skfd.nn._inputs import check_rows
 from skfd.nn._net import EpochBar, Objective, TransferNet, infer
-from skfd.nn._network import Network, build_network, seeded
+from skfd.nn._network import Network, build_network, restore_tensors, seeded, without_tensors
 
 _OPTIMIZERS = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "sgd": torch.optim.SGD}
 _MAX_CLASSES = 1000
@@ -122,8 +123,8 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
         """Keep a constructor's arguments, untouched, under their own names."""
         vars(self).update({name: value for name, value in arguments.items() if name != "self"})
 
-    def _start(self) -> tuple[torch.device, Generator]:
-        """Check the shared settings, and return the device and this fit's generator."""
+    def check_settings(self) -> None:
+        """Raise if a parameter is invalid."""
         check_count(self.width, "width")
         check_count(self.depth, "depth", at_least=0)
         check_count(self.max_epochs, "max_epochs")
@@ -136,10 +137,13 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
             check_number(self.lr_decay, "lr_decay, unless it is 'cosine',", above=0, at_most=1)
         if not callable(self.optimizer):
             check_choice(self.optimizer, "optimizer", _OPTIMIZERS)
-        seed = None  # a fresh seed, which leaves NumPy's global generator alone
-        if self.random_state is not None:
-            seed = check_random_state(self.random_state).randint(2**31)
-        return resolve_device(self.device), np.random.default_rng(seed)
+        check_choice(self.precision, "precision", ["auto", "float32", "bfloat16"])
+        resolve_device(self.device)
+
+    def _start(self) -> tuple[torch.device, Generator]:
+        """Check the settings, and return the device and this fit's generator."""
+        self.check_settings()
+        return resolve_device(self.device), own_generator(self.random_state)
 
     def _encode(self, labels: NDArray[Any]) -> NDArray[np.intp]:
         self.classes_, encoded = np.unique(labels, return_inverse=True)
@@ -237,6 +241,8 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
+        if isinstance(self.module, torch.nn.Module):
+            state["module"] = without_tensors(self.module)
         if (net := state.pop("net_", None)) is not None:
             weights = net.module_.state_dict()
             state["weights"] = {name: value.cpu().numpy() for name, value in weights.items()}
@@ -245,6 +251,8 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         weights = state.pop("weights", None)
         super().__setstate__(state)
+        if isinstance(self.module, torch.nn.Module):
+            restore_tensors(self.module)
         if weights is not None:
             network = self._build(seed=0)
             network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})

@@ -7,8 +7,6 @@ from contextlib import contextmanager
 
 import torch
 
-from skfd._checks import check_choice
-
 # Below this many weights a step is mostly overhead, and casting only adds to it.
 _WORTH_CASTING = 500_000
 
@@ -41,7 +39,6 @@ def has_native_bfloat16(device: torch.device) -> bool:
 
 def trains_in_bfloat16(precision: str, device: torch.device, network: torch.nn.Module) -> bool:
     """Resolve the ``precision`` setting."""
-    check_choice(precision, "precision", ["auto", "float32", "bfloat16"])
     if precision != "auto":
         return precision == "bfloat16"
     n_weights = sum(parameter.numel() for parameter in network.parameters())

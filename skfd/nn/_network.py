@@ -105,6 +105,28 @@ def _copy_module(module: nn.Module) -> nn.Module:
     return copy.deepcopy(module).cpu().float()
 
 
+def without_tensors(module: nn.Module) -> nn.Module:
+    """Return a copy whose weights are NumPy arrays, which a model file can hold."""
+    module = copy.deepcopy(module)
+    for part in module.modules():
+        for store in part._parameters, part._buffers:
+            for name, value in store.items():
+                if isinstance(value, Tensor) and not nn.parameter.is_lazy(value):
+                    array = value.detach().cpu().numpy()
+                    store[name] = (array, value.requires_grad)  # type: ignore[assignment]
+    return module
+
+
+def restore_tensors(module: nn.Module) -> None:
+    """Undo :func:`without_tensors` in place."""
+    for part in module.modules():
+        for store in part._parameters, part._buffers:
+            for name, value in store.items():
+                if isinstance(value, tuple):
+                    tensor = torch.tensor(value[0])
+                    store[name] = tensor if store is part._buffers else nn.Parameter(tensor, value[1])
+
+
 def batch_norms(module: nn.Module) -> list[Any]:
     """Return the layers that keep running statistics."""
     return [layer for layer in module.modules() if getattr(layer, "track_running_stats", False)]

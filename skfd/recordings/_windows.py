@@ -54,17 +54,41 @@ def describe_row(X: Any, row: int | np.integer) -> str:
     return f"Row {row}"
 
 
-def recording_times(X: NDArray[np.void]) -> pd.Series:
-    """Return each row's recording time as the user gave it, with zoned dates in UTC."""
-    kinds = set(X["time_kind"][~np.isnan(X["time"])])
+def require_windows(X: Any, name: str) -> NDArray[np.void]:
+    """Return ``X``, or raise if it is not a run of windows."""
+    if not is_windows(X):
+        raise TypeError(
+            f"{name} must be windows, which carry their rate, speed and bearing; got "
+            f"{type(X).__name__}. Use X, y = make_windows(recordings, duration=...)."
+        )
+    if X.ndim != 1 or not len(X):
+        raise ValueError(
+            f"{name} must hold one or more windows; got shape {X.shape}. For a single window, "
+            "slice: X[:1]."
+        )
+    return X
+
+
+def rows_by_recording(X: NDArray[np.void]) -> list[NDArray[np.intp]]:
+    """Return the row numbers of each recording, in order of first appearance."""
+    # The same samples may have been listed twice, under different names.
+    keys = pd.DataFrame({name: X[name] for name in ("recording", "name", "machine", "time")})
+    numbers = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+    return np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
+
+
+def recording_times(X: NDArray[np.void], rows: Sequence[int]) -> pd.Series:
+    """Return these rows' recording times as the user gave them, with zoned dates in UTC."""
+    times = X["time"][rows]
+    kinds = set(X["time_kind"][rows][~np.isnan(times)])
     if kinds <= {_NUMBER}:
-        return pd.Series(X["time"])
+        return pd.Series(times)
     if len(kinds) > 1:
         raise ValueError(
             "The recordings' times mix numbers, local dates and dates with a time zone. "
             "Give them all in one form."
         )
-    microseconds = np.round(X["time"] * 1e6)
+    microseconds = np.round(times * 1e6)
     return pd.Series(pd.to_datetime(microseconds, unit="us", utc=kinds == {_UTC_DATE}))
 
 

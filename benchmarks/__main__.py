@@ -1,0 +1,37 @@
+"""Run a benchmark: ``python -m benchmarks NAME [--seeds N]``."""
+
+from __future__ import annotations
+
+import argparse
+
+from benchmarks import (
+    accuracy,
+    few_labels,
+    paper_tables,
+    search,
+    speed,
+    width,
+)
+
+# Each benchmark, and how many seeds it runs by default.
+BENCHMARKS = {
+    "A": (accuracy.suite_a, 3),
+    "B": (accuracy.suite_b, 3),
+    "C": (accuracy.suite_c, 3),
+    "D": (accuracy.suite_d, 3),
+    "E": (few_labels.suite_e, 5),
+    "F": (lambda seeds: (speed.suite_f(), width.table()), 1),
+    "ablation": (accuracy.ablation, 1),
+    "verdicts": (accuracy.verdicts, 1),
+    "search": (search.label_free_scores, 1),
+    "wda-paper": (paper_tables.wda_table, 1),
+    "motl-paper": (paper_tables.motl_tables, 1),
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("names", nargs="+", choices=BENCHMARKS)
+parser.add_argument("--seeds", type=int)
+arguments = parser.parse_args()
+for name in arguments.names:
+    benchmark, n_seeds = BENCHMARKS[name]
+    benchmark(range(arguments.seeds or n_seeds))

@@ -1,0 +1,230 @@
+"""The recommended recipe, as one estimator."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from skfd._checks import check_count
+from skfd._fitting import guarded_fit, own_generator
+from skfd._labels import join_labels, source_labels, target_labels
+from skfd.adaptation import WDAClassifier
+from skfd.datasets._simulation import CONDITIONS
+from skfd.diagnosis._conditions import conditions_of
+from skfd.diagnosis._signal_checks import healthy_levels
+from skfd.diagnosis._simulated import simulated_features
+from skfd.features import EnvelopeTransformer
+from skfd.recordings._windows import require_windows
+
+# How much of a class's training draws each kind of row gets, where the class has that kind.
+_SIMULATED_SHARE, _SOURCE_SHARE, _TARGET_SHARE = 3.0, 1.0, 0.5
+_OWN_PARAMETERS = ("label_map", "n_simulated", "n_jobs")
+
+
+class BearingDiagnoser(ClassifierMixin, BaseEstimator):
+    """Name the condition of a rolling bearing: normal, inner race, outer race or ball.
+
+    It puts :class:`EnvelopeTransformer` before :class:`WDAClassifier`, and adds simulated
+    windows to the source: machines with the target's speeds and bearings, whose resonances,
+    severity and interference are drawn at random. So it needs no labelled faults at all.
+    Source and target may differ in rate, window length and number of channels.
+
+    The classes are those of the labels, in the user's own spelling. With text labels,
+    normal, inner and outer are always among them. Without a source, all four are.
+
+    Parameters
+    ----------
+    label_map : mapping, optional
+        From your labels to ``"normal"``, ``"inner"``, ``"outer"`` or ``"ball"``. Common
+        spellings such as ``"Healthy"``, ``"IR"`` and ``"outer race"`` need no entry. Of
+        several labels for one condition, the most frequent is predicted.
+    n_simulated : int, default=2400
+        Simulated windows. 0 trains on the source alone.
+    max_epochs : int, default=10
+        Passes over the real and simulated windows.
+    alignment_weight, width, depth, batch_size, lr, optimizer, weight_decay
+        As in :class:`WDAClassifier`.
+    device, precision, callbacks, random_state, verbose
+        Likewise.
+    n_jobs : int, optional
+        Threads for the envelope spectra.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels that can be predicted.
+    conditions_ : dict
+        The condition that each of them stands for.
+    target_proportions_ : ndarray of shape (n_classes,) or None
+        The target's estimated class mix, in the order of ``classes_``.
+    transformer_ : EnvelopeTransformer
+        The front end.
+    classifier_ : WDAClassifier
+        The network. Its ``history_`` and ``net_`` are attributes of the diagnoser too.
+
+    Examples
+    --------
+    >>> from skfd import make_windows
+    >>> from skfd.datasets import simulate_recordings
+    >>> X, y = make_windows(simulate_recordings(n_recordings=1, random_state=0), duration=0.5)
+    >>> model = BearingDiagnoser(n_simulated=600, random_state=0).fit(None, None, X_target=X)
+    >>> model.predict(X[::10]).tolist()
+    ['normal', 'inner', 'outer']
+    """
+
+    def __init__(
+        self,
+        *,
+        label_map: Mapping[Any, str] | None = None,
+        n_simulated: int = 2400,
+        alignment_weight: float | str = "auto",
+        width: int = 16,
+        depth: int = 1,
+        max_epochs: int = 10,
+        batch_size: int = 64,
+        lr: float = 0.003,
+        optimizer: Any = "adamw",
+        weight_decay: float = 0.01,
+        device: str = "auto",
+        precision: str = "auto",
+        callbacks: Sequence[Any] | None = None,
+        random_state: Any = None,
+        verbose: int | str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.label_map = label_map
+        self.n_simulated = n_simulated
+        self.alignment_weight = alignment_weight
+        self.width = width
+        self.depth = depth
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.lr = lr
+        self.optimizer = optimizer
+        self.weight_decay = weight_decay
+        self.device = device
+        self.precision = precision
+        self.callbacks = callbacks
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+
+    @guarded_fit
+    def fit(
+        self,
+        X: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        X_target: ArrayLike | None = None,
+        y_target: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from whatever there is: a source, a target, or both.
+
+        Parameters
+        ----------
+        X : windows or None
+            Labelled windows from :func:`make_windows`, of one machine or several.
+        y : array-like of shape (n,) or None
+            Their labels.
+        X_target : windows, optional
+            Windows of the machine or fleet to diagnose.
+        y_target : array-like of shape (m,), optional
+            Their labels, with ``None`` for an unlabelled row.
+        """
+        check_count(self.n_simulated, "n_simulated", at_least=0)
+        if X is None and (X_target is None or y is not None or not self.n_simulated):
+            raise ValueError(
+                "With X=None, pass y=None and X_target=, and leave n_simulated above 0: the "
+                "faults are then simulated for the target's speeds and bearings."
+            )
+        source = None if X is None else require_windows(X, "X")
+        target = None if X_target is None else require_windows(X_target, "X_target")
+        labelled, known = target_labels(target, y_target)
+        labels = known if source is None else join_labels(source_labels(source, y), known)
+        encoded = self._choose_classes(labels.tolist(), has_source=source is not None)
+        n_source = len(labels) - len(known)
+
+        like = target if target is not None else require_windows(source, "X")
+        self.transformer_ = EnvelopeTransformer(n_jobs=self.n_jobs).fit(like)
+        features = None if target is None else self.transformer_.transform(target)
+        parts = []
+        if source is not None:
+            parts.append((self.transformer_.transform(source), encoded[:n_source], _SOURCE_SHARE))
+        if features is not None and len(known):
+            parts.append((features[labelled], encoded[n_source:], _TARGET_SHARE))
+        settings = {k: v for k, v in self.get_params(deep=False).items() if k not in _OWN_PARAMETERS}
+        classifier = WDAClassifier(**settings)
+        classifier.check_settings()
+        if self.n_simulated:
+            conditions = list(self.conditions_.values())
+            rng = own_generator(self.random_state)
+            count = max(self.n_simulated, len(conditions))
+            parts.append((*simulated_features(rng, like, conditions, count), _SIMULATED_SHARE))
+
+        self.classifier_ = classifier.fit(
+            np.concatenate([rows for rows, _, _ in parts]),
+            np.concatenate([classes for _, classes, _ in parts]),
+            X_target=features,
+            sample_weight=np.concatenate([s / np.bincount(c)[c] for _, c, s in parts]),
+        )
+        self.target_proportions_ = classifier.target_proportions_
+        self.healthy_levels_ = []
+        if target is not None:
+            is_normal = np.array([name == "normal" for name in self.conditions_.values()])
+            self.healthy_levels_ = healthy_levels(target, is_normal[classifier.predict(features)])
+        return self
+
+    def _choose_classes(self, labels: list[Any], *, has_source: bool) -> NDArray[np.intp]:
+        """Set the classes, and return each label's number among them."""
+        counts = Counter(labels)
+        understood = conditions_of(counts, self.label_map)
+        # Later entries win: a canonical name, then the mapping's label, then the most frequent.
+        expected = CONDITIONS[:3] if has_source else CONDITIONS
+        mapped = conditions_of(self.label_map or {}, self.label_map)
+        is_text = all(isinstance(label, str) for label in [*counts, *mapped])
+        names = {name: name for name in expected if is_text and self.n_simulated}
+        names |= {c: label for label, c in mapped.items() if c in expected and self.n_simulated}
+        names |= {understood[label]: label for label, _ in reversed(counts.most_common())}
+        if len(names) < 2:
+            raise ValueError(
+                f"The labels name only {list(names)}. Leave n_simulated above 0, and give "
+                "label_map a label for each fault."
+            )
+        self.conditions_ = dict(sorted((label, name) for name, label in names.items()))
+        self.classes_ = np.array(list(self.conditions_), dtype=object if is_text else None)
+        order = list(self.conditions_.values())
+        return np.array([order.index(understood[label]) for label in labels], dtype=np.intp)
+
+    def _features(self, X: ArrayLike) -> NDArray[np.float32]:
+        check_is_fitted(self)
+        return self.transformer_.transform(require_windows(X, "X"))
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Return each window's condition. :func:`diagnose` gives checked verdicts per recording."""
+        features = self._features(X)
+        return self.classes_[self.classifier_.predict(features)]
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Return each window's probability of each class, in the order of ``classes_``."""
+        features = self._features(X)
+        return self.classifier_.predict_proba(features)
+
+    def embed(self, X: ArrayLike) -> NDArray[np.floating]:
+        """Return the learned features, of shape (n, n_features)."""
+        features = self._features(X)
+        return self.classifier_.embed(features)
+
+    @property
+    def history_(self) -> list[dict[str, Any]]:
+        """One entry per epoch."""
+        return self.classifier_.history_
+
+    @property
+    def net_(self) -> Any:
+        """The trained skorch net."""
+        return self.classifier_.net_

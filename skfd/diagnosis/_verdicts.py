@@ -1,0 +1,156 @@
+"""One checked verdict per recording."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils import gen_batches
+
+from skfd.diagnosis._conditions import condition_of
+from skfd.diagnosis._signal_checks import (
+    doubt_about_health,
+    healthy_levels,
+    is_too_quiet,
+    levels,
+    spread_sample,
+)
+from skfd.features._envelope import AXES, fault_lines, flat_rows
+from skfd.pipeline import final_step
+from skfd.recordings._windows import recording_times, require_windows, rows_by_recording
+
+UNCERTAIN = "uncertain"
+
+_SURE = 0.7  # a lower probability or agreement is no verdict
+_CLEAR_LINE = 2.0  # a fault's harmonics, against the spectrum's floor
+_LEAD = 1.15  # and against the harmonics of the verdict's own fault
+
+
+def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) -> pd.DataFrame:
+    """Return one verdict per recording.
+
+    The windows' probabilities are averaged, and the verdict is then checked against the
+    signal itself. It becomes ``"uncertain"`` if the model is unsure, the windows disagree,
+    the envelope shows a fault that the model has no class for, or a healthy verdict comes
+    from a stopped machine, a loose or clipped sensor, or unexplained impacts.
+
+    Parameters
+    ----------
+    model : fitted classifier, pipeline or search
+        Anything that predicts from windows.
+    X : windows
+        From :func:`make_windows`.
+    label_map : mapping, optional
+        Says which labels mean ``"normal"``, ``"inner"``, ``"outer"`` and ``"ball"``, if
+        they are not common spellings. The checks for a healthy verdict need it.
+
+    Returns
+    -------
+    DataFrame
+        One row per recording, in order of appearance, with these columns:
+
+        ``name``, ``machine``, ``time``
+            As given to the recording.
+        ``fault``
+            The label, or ``"uncertain"``.
+        ``probability``
+            The mean probability of the best guess. For a model without
+            ``predict_proba``, its share of the votes.
+        ``agreement``
+            The share of the windows that vote for it.
+        ``rms``, ``kurtosis``
+            Of the raw signal about its mean, in the channel where each is highest.
+            Gaussian noise has a kurtosis of 3.
+        ``uncertain``, ``reason``, ``best_guess``
+            Whether the verdict was withheld, why, and what it would have been.
+        ``n_windows``
+            How many windows it rests on.
+    """
+    X = require_windows(X, "X")
+    classes, proba, usable = window_probabilities(model, X)
+    conditions = getattr(final_step(model), "conditions_", None) or {
+        label: condition_of(label, label_map) for label in classes
+    }
+    groups = rows_by_recording(X)
+    healthy = np.array([conditions[label] == "normal" for label in classes])[proba.argmax(axis=1)]
+    known = getattr(final_step(model), "healthy_levels_", []) + healthy_levels(X, healthy & usable)
+    table = pd.DataFrame(known, columns=["machine", "rpm", "rms"]).groupby("machine")
+    usual = {str(key): rows[["rpm", "rms"]].to_numpy() for key, rows in table}
+
+    verdicts = []
+    for rows in groups:
+        live = rows[usable[rows]]
+        level = levels(X, rows)
+        guess, probability, agreement = None, np.nan, np.nan
+        if len(live):
+            mean = proba[live].mean(axis=0)
+            guess, probability = classes[mean.argmax()], mean.max()
+            agreement = np.mean(proba[live].argmax(axis=1) == mean.argmax())
+        if len(live) < len(rows):
+            reason = "the machine is stopped" if X["rpm"][rows[0]] == 0 else "the signal drops out"
+        else:
+            reason = _doubt(X[spread_sample(rows)], conditions[guess], list(conditions.values()))
+        if not reason and conditions[guess] == "normal" and is_too_quiet(X, rows[0], level.rms, usual):
+            reason = "far quieter than this machine's other recordings: is it stopped?"
+        if not reason and min(probability, agreement) < _SURE:
+            reason = "the windows disagree" if agreement < _SURE else "the model is unsure"
+        verdicts.append(
+            {
+                "fault": UNCERTAIN if reason else guess,
+                "probability": probability,
+                "agreement": agreement,
+                "rms": level.rms,
+                "kurtosis": level.kurtosis,
+                "uncertain": bool(reason),
+                "reason": reason or "",
+                "best_guess": guess,
+                "n_windows": len(rows),
+            }
+        )
+    return pd.concat([_identities(X, groups), pd.DataFrame(verdicts)], axis=1)
+
+
+def window_probabilities(
+    model: Any, X: NDArray[np.void]
+) -> tuple[list[Any], NDArray[np.float64], NDArray[np.bool_]]:
+    """Return the classes, each window's probabilities or vote, and which windows were usable."""
+    if not hasattr(model, "classes_"):
+        raise ValueError(f"{type(model).__name__} is not a fitted classifier. Call fit first.")
+    classes = np.asarray(model.classes_)
+    usable = ~(flat_rows(X["signal"]) | (X["rpm"] == 0))
+    proba = np.zeros((len(X), len(classes)))
+    for part in gen_batches(len(X), max(1, 2**26 // X.itemsize)):
+        if not usable[part].any():
+            continue
+        windows = X[part] if usable[part].all() else X[part][usable[part]]
+        if hasattr(model, "predict_proba"):
+            proba[part][usable[part]] = model.predict_proba(windows)
+        else:
+            proba[part][usable[part]] = np.asarray(model.predict(windows))[:, None] == classes
+    return classes.tolist(), proba, usable
+
+
+def _doubt(windows: NDArray[np.void], verdict: str | None, known: list[str | None]) -> str | None:
+    """Say why the signal does not bear out the verdict, if it does not."""
+    lines = fault_lines(windows)
+    # Labels that are not understood could be any fault, unless there are too few for a ball's.
+    if lines is not None and (None not in known or len(known) <= 3):
+        strongest = AXES[lines.argmax()]
+        unknown = strongest not in known and (None not in known or strongest == "ball")
+        rival = lines[AXES.index(verdict)] if verdict in AXES else np.sort(lines)[-2]
+        if unknown and lines.max() > max(_CLEAR_LINE, _LEAD * rival):
+            return f"the envelope shows {strongest} fault lines, which the model has not learned"
+    if verdict == "normal":
+        return doubt_about_health(windows)
+    if verdict is None and "normal" not in known:  # this may be the healthy class
+        return doubt_about_health(windows, impacts=False)
+    return None
+
+
+def _identities(X: NDArray[np.void], groups: list[NDArray[np.intp]]) -> pd.DataFrame:
+    first = [rows[0] for rows in groups]
+    names = {field: [str(text) or None for text in X[field][first]] for field in ("name", "machine")}
+    return pd.DataFrame(names | {"time": recording_times(X, first)})

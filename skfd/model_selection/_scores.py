@@ -1,0 +1,170 @@
+"""Scores of a model on a target that has no labels. None of them rewards a balanced prediction."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import get_scorer, recall_score
+
+from skfd._fitting import unwrap
+from skfd._geometry import Projection, class_means, labelling_costs, neighbours
+from skfd._labels import n_rows, take_rows
+from skfd.model_selection._split import recording_numbers
+from skfd.pipeline import final_step, last_step_input
+from skfd.recordings._windows import is_windows
+
+_SAMPLE_ROWS = 1500
+
+
+@dataclass
+class Evidence:
+    """A fitted classifier, and both machines' rows as it sees them."""
+
+    classifier: Any
+    X: Any
+    y: Any
+    X_target: Any
+    recordings: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any, X_target: Any, groups: Any = None) -> Evidence:
+        """Pass the rows through the model's transformers."""
+        source, target = (last_step_input(model, rows) for rows in (X, X_target))
+        return cls(final_step(model), source, y, target, recording_numbers(X_target, groups))
+
+    @cached_property
+    def predicted(self) -> NDArray[Any]:
+        return np.asarray(self.classifier.predict(self.X_target))
+
+    @cached_property
+    def source_recall(self) -> float:
+        """A model that always says the same agrees with itself, but cannot tell the source apart."""
+        if self.X is None:
+            return 1.0
+        rows = _sample(n_rows(self.X))
+        y = np.asarray(self.y)[rows]
+        predicted = self.classifier.predict(take_rows(self.X, rows))
+        return float(recall_score(y, predicted, labels=np.unique(y), average="macro"))
+
+    def features(self, X: Any, rows: NDArray[np.intp]) -> NDArray[Any]:
+        X = take_rows(X, rows)
+        if hasattr(self.classifier, "transformer_"):  # it has a front end of its own
+            return self.classifier.transformer_.transform(X)
+        return X["signal"] if is_windows(X) else np.asarray(X)
+
+
+def _sample(count: int) -> NDArray[np.intp]:
+    return np.sort(np.random.default_rng(0).permutation(count)[:_SAMPLE_ROWS])
+
+
+def _cluster_agreement(evidence: Evidence) -> float:
+    rows = _sample(n_rows(evidence.X_target))
+    if len(rows) < 3:
+        raise ValueError("cluster_agreement needs at least 3 target rows.")
+    target = evidence.features(evidence.X_target, rows)
+    source, y = target, evidence.predicted[rows]  # stand-ins for a model that has no source
+    if evidence.X is not None:
+        source_rows = _sample(n_rows(evidence.X))
+        source, y = evidence.features(evidence.X, source_rows), np.asarray(evidence.y)[source_rows]
+    classes, labels = np.unique(np.concatenate([evidence.predicted[rows], y]), return_inverse=True)
+    predicted, known = labels[: len(rows)], labels[len(rows) :]
+
+    project = Projection(source, target, by_column=target.ndim == 2)
+    points = project(target)
+    means, shares = class_means(project(source), known, len(classes))
+    means[shares == 0] = class_means(points, predicted, len(classes))[0][shares == 0]
+    cost = labelling_costs(points, predicted, means)[1]
+    agreeing = np.mean(predicted[neighbours(points, 5)] == predicted[:, None])
+    return float(agreeing / (1 + cost) * min(1, 0.1 + evidence.source_recall))
+
+
+def _recording_agreement(evidence: Evidence) -> float:
+    if evidence.recordings.max() + 1 == len(evidence.recordings):
+        raise ValueError(
+            "recording_agreement needs several rows per recording. Pass windows as X_target, or "
+            "groups=, or use 'cluster_agreement'."
+        )
+    labels = np.unique(evidence.predicted, return_inverse=True)[1]
+    votes = np.zeros((evidence.recordings.max() + 1, labels.max() + 1))
+    np.add.at(votes, (evidence.recordings, labels), 1)
+    return float(np.mean(votes.max(axis=1) / votes.sum(axis=1)) * evidence.source_recall)
+
+
+LABEL_FREE: dict[str, Callable[[Evidence], float]] = {
+    "cluster_agreement": _cluster_agreement,
+    "recording_agreement": _recording_agreement,
+}
+
+
+def cluster_agreement(estimator: Any, X: Any, y: Any, X_target: Any) -> float:
+    """Score how well the predicted classes match the target's own clusters, from 0 to 1.
+
+    It is high when neighbouring rows get the same class, when each class is tight, and
+    when each lies near the source's class of the same name. It is measured on the input of
+    the last step, and scaled down for a model that cannot classify the source.
+
+    Parameters
+    ----------
+    estimator : fitted classifier or pipeline
+        The model.
+    X, y : array-like
+        The source's rows and labels.
+    X_target : array-like
+        The target's rows.
+    """
+    return _cluster_agreement(Evidence.of(estimator, X, y, X_target))
+
+
+def recording_agreement(estimator: Any, X: Any, y: Any, X_target: Any, *, groups: Any = None) -> float:
+    """Score how far the windows of each target recording get one class, from 0 to 1.
+
+    It is multiplied by the model's balanced accuracy on the source.
+
+    Parameters
+    ----------
+    estimator, X, y, X_target
+        As in :func:`cluster_agreement`.
+    groups : array-like, optional
+        Each target row's recording, if the rows are not windows.
+    """
+    return _recording_agreement(Evidence.of(estimator, X, y, X_target, groups))
+
+
+@dataclass(repr=False)
+class _TargetScorer:
+    scoring: str
+    X_target: Any
+    y_target: Any
+
+    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+        if self.scoring in LABEL_FREE:
+            return LABEL_FREE[self.scoring](Evidence.of(estimator, X, y, self.X_target))
+        return get_scorer(self.scoring)(estimator, self.X_target, self.y_target)
+
+    def __repr__(self) -> str:
+        return f"make_target_scorer({self.scoring!r}, ...)"
+
+
+def make_target_scorer(scoring: str, X_target: Any, y_target: Any = None) -> Callable[..., float]:
+    """Make a scorer with which scikit-learn's own searches score on the target.
+
+    Parameters
+    ----------
+    scoring : str
+        ``"cluster_agreement"``, ``"recording_agreement"``, or with ``y_target`` any of
+        scikit-learn's scorers.
+    X_target : array-like
+        The target's rows.
+    y_target : array-like, optional
+        Their labels. These rows must then be held out from ``fit``.
+    """
+    if scoring not in LABEL_FREE:
+        get_scorer(scoring)
+        if y_target is None:
+            raise ValueError(f"{scoring!r} needs y_target. Without labels, use one of {list(LABEL_FREE)}.")
+    return _TargetScorer(scoring, unwrap(X_target), unwrap(y_target))

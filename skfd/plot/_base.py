@@ -1,0 +1,46 @@
+"""What the displays share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import cycle
+from typing import Any, Self
+
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+
+from skfd.diagnosis._conditions import condition_of
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLORS = {"normal": "#009E73", "inner": "#D55E00", "outer": "#0072B2", "ball": "#CC79A7"}
+
+
+class Display:
+    """Holds what is drawn. After :meth:`plot`, it has ``ax_`` and ``figure_``."""
+
+    _size = (7.5, 4.0)
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw on ``ax``, or on a new figure."""
+        if ax is None:
+            _, ax = plt.subplots(figsize=self._size, layout="constrained")
+        self._draw(ax)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    def _draw(self, ax: Axes) -> None:
+        raise NotImplementedError
+
+
+def plain(text: Any) -> str:
+    """Keep a user's text from being read as mathematics, or hidden from a legend."""
+    text = str(text).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
+
+
+def class_colors(labels: Iterable[Any]) -> dict[Any, Any]:
+    """Give the four conditions their own colours, and other labels the default ones."""
+    conditions = {label: condition_of(label) for label in labels}
+    if None not in conditions.values() and len(set(conditions.values())) == len(conditions):
+        return {label: COLORS[str(condition)] for label, condition in conditions.items()}
+    return dict(zip(conditions, cycle(f"C{i}" for i in range(10)), strict=False))
