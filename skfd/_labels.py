@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from skfd.recordings._windows import describe_row
+from skfd.recordings._windows import describe_row, is_windows
 
 
 def n_rows(X: Any) -> int:
@@ -23,6 +23,15 @@ def take_rows(X: Any, rows: NDArray[np.intp]) -> Any:
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]
     return None if X is None else getattr(X, "iloc", X)[rows]
+
+
+def recording_numbers(X: Any, groups: Any = None) -> NDArray[np.intp]:
+    """Number each row's recording. Plain rows without groups are each their own."""
+    if groups is None:
+        groups = X["recording"] if is_windows(X) else np.arange(n_rows(X))
+    if len(groups) != n_rows(X):
+        raise ValueError(f"groups has {len(groups)} entries, but there are {n_rows(X)} rows.")
+    return pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
 
 
 def _narrow(labels: NDArray[Any]) -> NDArray[Any]:

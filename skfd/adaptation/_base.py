@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from skfd._checks import check_choice, check_number
 from skfd._fitting import guarded_fit
-from skfd._labels import source_labels
+from skfd._labels import recording_numbers, source_labels
 from skfd.adaptation._class_mix import Mix, class_mix
 from skfd.adaptation._training import AlignedObjective, Alignment, PairedBatches
 from skfd.nn._batches import Rows, SourceBatches
@@ -103,6 +103,7 @@ class AdaptationClassifier(NeuralClassifier):
         X_target: ArrayLike | None = None,
         *,
         sample_weight: ArrayLike | None = None,
+        target_groups: ArrayLike | None = None,
     ) -> Self:
         """Learn the source's classes, and adapt to the target.
 
@@ -116,6 +117,9 @@ class AdaptationClassifier(NeuralClassifier):
             Unlabelled target rows. Without them this is a plain classifier.
         sample_weight : array-like of shape (n,), optional
             How often each source row is drawn.
+        target_groups : array-like of shape (m,), optional
+            Each target row's recording. Rows of one recording mostly share a class, which
+            steadies the estimate of the mix.
         """
         device, rng = self._start()
         check_number(self.warmup, "warmup", at_least=0, below=1)
@@ -140,9 +144,10 @@ class AdaptationClassifier(NeuralClassifier):
         )  # fmt: skip
         epochs: SourceBatches | PairedBatches = batches
         if target is not None and weight:
+            groups = None if target_groups is None else recording_numbers(target, target_groups)
             # An estimate of the mix needs a network that has had some training.
             n_warmup = max(int(self.warmup * self.max_epochs), mix is None)
-            epochs = PairedBatches(batches, Rows(target, device), mix, network, n_warmup)
+            epochs = PairedBatches(batches, Rows(target, device), groups, mix, network, n_warmup)
         history = self._train(
             network, objective, epochs,
             title=type(self).__name__, max_epochs=self.max_epochs, lr=self.lr,

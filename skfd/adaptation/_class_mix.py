@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 from skfd._geometry import Points, Projection, class_means
 from skfd.adaptation._clusters import classes_are_clusters, relabel
@@ -25,9 +26,9 @@ def class_mix(labels: Indices, n_classes: int) -> Mix:
     return np.bincount(labels, minlength=n_classes) / len(labels)
 
 
-def estimate_labels(network: Network, source: SourceBatches, target: Rows) -> Indices:
+def estimate_labels(network: Network, source: SourceBatches, target: Rows, groups: Indices | None) -> Indices:
     """Label the target by a source-trained network, corrected by the target's clusters."""
-    labels = infer(network, target.X).argmax(axis=1)
+    labels = _with_consensus(infer(network, target.X), groups)
     size = int(np.clip(_SAMPLE_VALUES // target.X[0].size, 100, _SAMPLE_ROWS))
     source_rows = _distinct(source.sample(size))
     target_rows = _distinct(target.draw(np.random.default_rng(0), (1, size))[0])
@@ -56,6 +57,15 @@ def estimate_labels(network: Network, source: SourceBatches, target: Rows) -> In
             labels[rows] = corrected[cdist(place(target.X[rows]), points).argmin(axis=1)]
     labels[target_rows] = corrected
     return labels
+
+
+def _with_consensus(logits: NDArray[Any], groups: Indices | None) -> Indices:
+    """Let a row's recording sway its label. A sure row holds out, as a fault may start midway."""
+    if groups is not None:
+        totals = np.zeros((groups.max() + 1, logits.shape[1]))
+        np.add.at(totals, groups, softmax(logits, axis=1))
+        logits = logits + 2 * np.log(totals / np.bincount(groups)[:, None] + 0.1)[groups]
+    return logits.argmax(axis=1)
 
 
 def _distinct(rows: Indices) -> Indices:

@@ -26,10 +26,11 @@ class PairedBatches:
     """
 
     def __init__(
-        self, source: SourceBatches, target: Rows, mix: Mix | None, network: Network, n_warmup: int
+        self, source: SourceBatches, target: Rows, groups: Indices | None, mix: Mix | None, network: Network, n_warmup: int
     ) -> None:
         self.source = source
         self.target = target
+        self.groups = groups
         self.mix = mix
         self.network = network
         self.n_warmup = n_warmup
@@ -45,7 +46,7 @@ class PairedBatches:
         if self.epoch <= self.n_warmup:
             return iter(self.source)
         if self.mix is None:
-            self.labels = estimate_labels(self.network, self.source, self.target)
+            self.labels = estimate_labels(self.network, self.source, self.target, self.groups)
             self.mix = class_mix(self.labels, self.network.head.out_features)
         return self._paired(self.mix)
 

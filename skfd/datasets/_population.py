@@ -21,10 +21,11 @@ from skfd.datasets._simulation import (
 from skfd.recordings import Bearing
 from skfd.recordings._windows import ORDER_FIELDS
 
-_SPEED_ERROR = 0.045  # a nameplate speed is seldom the true one
+_SPEED_ERROR = 0.06  # a nameplate speed is seldom the true one
 _NOISY_SHARE = 0.5  # of machines whose sensor noise drowns the impacts
-_SEVERITY = (0.5, 8.0)
-_FAINT = 0.3  # the level up to which a sound bearing's own lines reach
+_NOISE = (0.5, 2.8)  # of those machines, against the impacts
+_SEVERITY = (0.7, 8.0)
+_FAINT = 0.45  # the level up to which a sound bearing's own lines reach
 
 
 def simulate_like(rng: Generator, X: NDArray[np.void], labels: NDArray[Any]) -> NDArray[np.void]:
@@ -51,7 +52,7 @@ def simulate_like(rng: Generator, X: NDArray[np.void], labels: NDArray[Any]) -> 
             level = log_uniform(rng, *_SEVERITY)
         if rng.uniform() < _NOISY_SHARE:
             loudest = 1 if label == "normal" else level
-            machine = replace(machine, sensor_noise=loudest * rng.uniform(0.7, 3.2))
+            machine = replace(machine, sensor_noise=loudest * rng.uniform(*_NOISE))
         for channel in range(n_channels):
             # One sensor is sure to hear the bearing. The others may sit far from it.
             heard = level * (rng.uniform() if channel else 1)

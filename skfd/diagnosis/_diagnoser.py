@@ -24,6 +24,7 @@ from skfd.recordings._windows import require_windows
 
 # How much of a class's training draws each kind of row gets, where the class has that kind.
 _SIMULATED_SHARE, _SOURCE_SHARE, _TARGET_SHARE = 3.0, 1.0, 0.5
+_HEALTHY_ODDS = 2.0  # against each fault, since machines are mostly healthy
 _OWN_PARAMETERS = ("label_map", "n_simulated", "n_jobs")
 
 
@@ -158,7 +159,7 @@ class BearingDiagnoser(ClassifierMixin, BaseEstimator):
         if features is not None and len(known):
             parts.append((features[labelled], encoded[n_source:], _TARGET_SHARE))
         settings = {k: v for k, v in self.get_params(deep=False).items() if k not in _OWN_PARAMETERS}
-        classifier = WDAClassifier(**settings)
+        classifier = WDAClassifier(class_weight=None, **settings)
         classifier.check_settings()
         if self.n_simulated:
             conditions = list(self.conditions_.values())
@@ -166,16 +167,20 @@ class BearingDiagnoser(ClassifierMixin, BaseEstimator):
             count = max(self.n_simulated, len(conditions))
             parts.append((*simulated_features(rng, like, conditions, count), _SIMULATED_SHARE))
 
+        is_normal = np.array([name == "normal" for name in self.conditions_.values()])
+        classes = np.concatenate([c for _, c, _ in parts])
+        weights = np.concatenate([share / np.bincount(c)[c] for _, c, share in parts])
+        weights *= np.where(is_normal, _HEALTHY_ODDS, 1)[classes] / np.bincount(classes, weights)[classes]
         self.classifier_ = classifier.fit(
             np.concatenate([rows for rows, _, _ in parts]),
-            np.concatenate([classes for _, classes, _ in parts]),
+            classes,
             X_target=features,
-            sample_weight=np.concatenate([s / np.bincount(c)[c] for _, c, s in parts]),
+            sample_weight=weights,
+            target_groups=None if target is None else target["recording"],
         )
         self.target_proportions_ = classifier.target_proportions_
         self.healthy_levels_ = []
         if target is not None:
-            is_normal = np.array([name == "normal" for name in self.conditions_.values()])
             self.healthy_levels_ = healthy_levels(target, is_normal[classifier.predict(features)])
         return self
 

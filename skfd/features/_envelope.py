@@ -16,7 +16,7 @@ from skfd.recordings._windows import describe_row, is_windows
 
 AXES = ("outer", "inner", "ball")
 SPAN = (0.2, 3.4)  # of each axis, in multiples of its frequency
-SLIP = 0.05  # how far a line may lie from where the stated speed puts it
+SLIP = 0.07  # how far a line may lie from where the stated speed puts it
 
 MIN_TURNS = 4  # below this, sidebands one shaft order apart run together
 MIN_RATE = 3000  # Hz. Slower sensors miss the resonances that impacts ring.
@@ -51,10 +51,10 @@ class EnvelopeTransformer(SignalTransformer):
     n_bins : int, default=64
         Bins per axis.
     focus : bool, default=True
-        Keep only the bins around each axis's three harmonics, and fade an axis whose
-        harmonics are weaker than another's. Without this, one fault's lines also show on
-        the other axes, in places that depend on the bearing, and a model learns the
-        source's geometry.
+        Keep only what stands above the floor around each axis's three harmonics, and fade
+        an axis whose harmonics are weaker than another's. The first bins hold the floor.
+        Without this, one fault's lines also show on the other axes, in places that depend on
+        the bearing, and a model learns the source's geometry.
     band : (low, high), optional
         The band to demodulate, in Hz. By default from 500 Hz (less on a slow sensor)
         to 95% of the sensor's Nyquist frequency.
@@ -182,9 +182,7 @@ class EnvelopeTransformer(SignalTransformer):
             for view, depths in enumerate(envelope_spectra(signals[rows], fs, (low, high), reach)):
                 spectra, strengths[rows, view] = _best_carriers(depths, axes)
                 out[rows, view] = _read_axes(spectra, axes, self.n_bins)
-        np.sqrt(out, out=out)
-        if self.focus:
-            out = _focus(out, strengths)
+        out = _focus(out, strengths) if self.focus else np.sqrt(out)
         return out.reshape((len(out), -1) if self.flatten else (len(out), -1, self.n_bins))
 
 
@@ -257,13 +255,18 @@ def _best_carriers(depths: Floats, axes: NDArray[np.float64]) -> tuple[Floats, F
     return depths[rows, best], lines.sum(axis=0).max(axis=2)[rows, np.arange(len(AXES)), best]
 
 
-def _focus(spectra: Floats, strengths: Floats) -> Floats:
+def _focus(depths: Floats, strengths: Floats) -> Floats:
     """Hide what lies off the harmonics, and let the axes compete for what lies on them."""
-    position = np.linspace(*SPAN, spectra.shape[-1], dtype=np.float32)
+    middle = depths.shape[-1] // 2
+    floor = np.partition(depths, middle, axis=-1)[..., middle, None]
+    spectra = np.sqrt(np.maximum(depths - floor, 0))
+    position = np.linspace(*SPAN, depths.shape[-1], dtype=np.float32)
     harmonic = np.clip(np.rint(position), 1, 3)
-    mask = np.exp(-(((position / harmonic - 1) / (1.4 * SLIP)) ** 4))
+    mask = np.exp(-(((position / harmonic - 1) / (1.2 * SLIP)) ** 4))
     spectra *= np.where(mask > 0.01, mask, 0)
     spectra *= (strengths / np.maximum(strengths.max(axis=2, keepdims=True), 1e-9))[..., None] ** 2
+    # A lone knock lifts the whole spectrum, so a model must know the floor under the lines.
+    spectra[..., position < 0.55] = np.sqrt(floor)
     # A line that has slipped still covers its nominal bin.
     widened = spectra.copy()
     for shift in range(1, round(SLIP / (position[1] - position[0])) + 1):

@@ -13,8 +13,7 @@ from sklearn.metrics import get_scorer, recall_score
 
 from skfd._fitting import unwrap
 from skfd._geometry import Projection, class_means, labelling_costs, neighbours
-from skfd._labels import n_rows, take_rows
-from skfd.model_selection._split import recording_numbers
+from skfd._labels import n_rows, recording_numbers, take_rows
 from skfd.pipeline import final_step, last_step_input
 from skfd.recordings._windows import is_windows
 

@@ -12,10 +12,10 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 from sklearn.utils.parallel import Parallel
 
 from skfd._fitting import guarded_fit
-from skfd._labels import check_all_labelled, n_rows, take_rows, target_labels
+from skfd._labels import check_all_labelled, n_rows, recording_numbers, take_rows, target_labels
 from skfd.model_selection._results import tabulate
 from skfd.model_selection._scores import LABEL_FREE
-from skfd.model_selection._split import RecordingKFold, most_folds, recording_numbers
+from skfd.model_selection._split import RecordingKFold, most_folds
 from skfd.model_selection._trials import Data, Runner, Split, configure, is_label_free
 from skfd.pipeline import call_with_target, check_step_params
 

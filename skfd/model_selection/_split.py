@@ -11,19 +11,10 @@ from numpy.typing import NDArray
 from sklearn.model_selection import BaseCrossValidator
 
 from skfd._checks import check_count, check_number
-from skfd._labels import n_rows
+from skfd._labels import recording_numbers
 from skfd.recordings._windows import is_windows
 
 Indices = NDArray[np.intp]
-
-
-def recording_numbers(X: Any, groups: Any = None) -> Indices:
-    """Number each row's recording. Plain rows without groups are each their own."""
-    if groups is None:
-        groups = X["recording"] if is_windows(X) else np.arange(n_rows(X))
-    if len(groups) != n_rows(X):
-        raise ValueError(f"groups has {len(groups)} entries, but {n_rows(X)} rows are being split.")
-    return pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
 
 
 def _rows_by_class(y: Any, recordings: Indices) -> list[Indices]:
