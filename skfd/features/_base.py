@@ -6,18 +6,18 @@ import math
 from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skfd._checks import check_memory
+from skfd._threads import run_in_threads
 from skfd.recordings._windows import describe_row, is_windows, require_windows
 
 Floats = NDArray[np.float32]
 
-_CHUNK_SAMPLES = 2**17  # a chunk and its temporaries stay in the processor's cache
+_CHUNK_SAMPLES = 2**18  # a chunk and its temporaries stay in the processor's cache
 
 
 def as_signals(X: Any) -> NDArray[Any]:
@@ -85,16 +85,10 @@ class SignalTransformer(TransformerMixin, BaseEstimator):
         size = max(1, _CHUNK_SAMPLES // max(signals[0].size, out[0].size // 2))
         chunks = list(gen_batches(len(signals), size))
 
-        def fill(share: list[slice]) -> None:
-            for rows in share:
-                out[rows] = self._run_chunk(X, signals, facts, rows)
+        def fill(rows: slice) -> None:
+            out[rows] = self._run_chunk(X, signals, facts, rows)
 
-        n_jobs = min(effective_n_jobs(self.n_jobs or 1), len(chunks))
-        if n_jobs == 1:
-            fill(chunks)
-        else:
-            parallel = Parallel(n_jobs, require="sharedmem")
-            parallel(delayed(fill)(chunks[job::n_jobs]) for job in range(n_jobs))
+        run_in_threads(fill, chunks, self.n_jobs)
         return out
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:

@@ -65,7 +65,7 @@ class EnvelopeTransformer(SignalTransformer):
     bearing : Bearing, optional
         Fault orders, likewise.
     n_jobs : int, optional
-        Threads. The default is one, and -1 means every core.
+        Threads. By default every core, or this process's share inside a parallel search.
 
     Attributes
     ----------

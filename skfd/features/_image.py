@@ -63,10 +63,11 @@ class ImageTransformer(FixedRateTransformer):
             rows, columns = (_resizer(images.shape[2 + i], size[i]) for i in range(2))
             images = rows @ images @ columns.T
         if self.standardize:
-            images -= images[:, :, :1, :1].copy()  # makes a constant image exactly zero
-            images -= images.mean(axis=(2, 3), keepdims=True)
-            variance = np.einsum("ncft,ncft->nc", images, images) / images[0, 0].size
-            images *= 1 / np.sqrt(np.where(variance > 0, variance, 1))[..., None, None]
+            mean = images.mean(axis=(2, 3))
+            images -= mean[..., None, None]
+            spread = np.sqrt(np.einsum("ncft,ncft->nc", images, images) / images[0, 0].size)
+            # A constant image becomes zeros, not its magnified rounding errors.
+            images *= (1 / np.where(spread > 1e-5 * np.abs(mean), spread, np.inf))[..., None, None]
         if size[2:]:
             images = np.broadcast_to(images, (len(images), size[2], *size[:2]))
         return images.reshape(len(images), -1) if self.flatten else images

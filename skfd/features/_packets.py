@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 from typing import Any
 
@@ -55,7 +56,9 @@ def wavelet_packets(signals: Floats, wavelet: Any, level: int, oversampling: int
         tail = (-(-times // _STAGE_COLUMNS) - 1) * stride + len(matrix) - lead - bands.shape[1]
         wrapped = np.pad(bands, [(0, 0), (lead, max(tail, 0))], mode="wrap")
         frames = sliding_window_view(wrapped, len(matrix), axis=1)[:, ::stride]
-        product = frames.reshape(-1, len(matrix)) @ matrix
+        # Many small products stay on this thread. One large one would start BLAS's own threads.
+        group = math.gcd(frames.shape[0] * frames.shape[1], 32)
+        product = frames.reshape(-1, group, len(matrix)) @ matrix
         # Each band's few columns move as one item, which is much faster than one by one.
         items = product.view(f"V{4 * _STAGE_COLUMNS}").reshape(len(bands), -1, 2**levels)
         bands = items.swapaxes(1, 2).copy().view(np.float32)

@@ -44,7 +44,7 @@ class STFTTransformer(ImageTransformer):
     n_samples : int, optional
         Reject signals of any other length.
     n_jobs : int, optional
-        Threads. The default is one, and -1 means every core.
+        Threads. By default every core, or this process's share inside a parallel search.
 
     Attributes
     ----------

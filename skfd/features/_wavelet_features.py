@@ -35,7 +35,7 @@ class WaveletFeatures(FixedRateTransformer):
     fs : float, optional
         The rate of plain arrays. Windows at another rate are rejected.
     n_jobs : int, optional
-        Threads. The default is one, and -1 means every core.
+        Threads. By default every core, or this process's share inside a parallel search.
 
     Examples
     --------

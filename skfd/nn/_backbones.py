@@ -11,6 +11,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from skfd.nn._fused import ConvNormPool
+
 Shape = tuple[int, ...]
 
 _LONGEST_SPECTRUM = 2048  # a longer row is taken for a raw signal
@@ -39,6 +41,13 @@ class AsImage(nn.Module):
         while x.dim() < 4:
             x = x.unsqueeze(-2)
         return x.contiguous(memory_format=torch.channels_last)
+
+
+class FlattenPixels(nn.Module):
+    """Flatten in the order in which channels-last images lie in memory, which needs no copy."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.permute(0, 2, 3, 1).flatten(1)
 
 
 class SpectrogramSummary(nn.Module):
@@ -106,7 +115,7 @@ def spectrum(shape: Shape, width: int, depth: int, *front: nn.Module) -> nn.Sequ
         length = -(-length // factor)
         body = nn.Sequential(*_conv(width, width, (1, 3)))
         blocks.append(nn.Sequential(Residual(body), _pool(factor)))
-    neck = nn.Sequential(nn.Flatten(), *_dense(width * length, 4 * width), nn.ReLU())
+    neck = nn.Sequential(FlattenPixels(), *_dense(width * length, 4 * width), nn.ReLU())
     return _stack(stem, blocks, neck)
 
 
@@ -139,16 +148,10 @@ def wda_paper(shape: Shape, width: int, depth: int) -> nn.Sequential:
     if min(sides) < 11:
         raise ValueError(f"module='wda_paper' needs images of at least 11×11; got {shape}.")
     rows, columns = (((side - 3) // 2 - 2) // 2 for side in sides)
-    stem = nn.Sequential(
-        AsImage(),
-        nn.Conv2d(n_channels, 16, 4),
-        nn.BatchNorm2d(16),
-        nn.MaxPool2d(4, 2, 1),
-        nn.ReLU(),
-    )
-    block = nn.Sequential(nn.Conv2d(16, 64, 3), nn.BatchNorm2d(64), nn.MaxPool2d(2), nn.ReLU())
+    stem = nn.Sequential(AsImage(), ConvNormPool(n_channels, 16, 4, nn.MaxPool2d(4, 2, 1)))
+    block = ConvNormPool(16, 64, 3, nn.MaxPool2d(2))
     neck = nn.Sequential(
-        nn.Flatten(), nn.Linear(64 * rows * columns, 96), nn.BatchNorm1d(96), nn.ReLU()
+        FlattenPixels(), nn.Linear(64 * rows * columns, 96), nn.BatchNorm1d(96), nn.ReLU()
     )
     return _stack(stem, [block], neck)
 
