@@ -28,7 +28,9 @@ def comb_scores(X: NDArray[np.void]) -> NDArray[np.float64]:
     spectrum = fft.rfft(X["signal"][:, 0])
     shaft = X["rpm"] / 60 / spacing
     teeth = np.multiply.outer(np.linspace(0.95, 1.05, 21), [1, 2, 3])
-    bins = np.rint(np.multiply.outer(np.column_stack([X["bpfi"], X["bpfo"]]) * shaft[:, None], teeth))
+    bins = np.rint(
+        np.multiply.outer(np.column_stack([X["bpfi"], X["bpfo"]]) * shaft[:, None], teeth)
+    )
     best = np.zeros((len(X), 2))
     for width in round(1000 / spacing), round(2000 / spacing):
         for low in range(round(500 / spacing), spectrum.shape[1] - width, width // 2):
@@ -68,7 +70,9 @@ def paper_network() -> Classifier:
     return Classifier(layers, 96)
 
 
-def plain_wda(X: NDArray[Any], y: NDArray[Any], X_target: NDArray[Any], *, epochs: int, device: str) -> None:
+def plain_wda(
+    X: NDArray[Any], y: NDArray[Any], X_target: NDArray[Any], *, epochs: int, device: str
+) -> None:
     """Run the paper's Algorithm 2."""
     net = paper_network().to(device)
     source, labels, target = (torch.as_tensor(a, device=device) for a in (X, y, X_target))
@@ -88,15 +92,24 @@ def _step(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
     optimizer.step()
 
 
-def plain_motl(X: NDArray[Any], y: NDArray[Any], X_target: NDArray[Any], y_target: NDArray[Any], *, device: str) -> None:
+def plain_motl(
+    X: NDArray[Any], y: NDArray[Any], X_target: NDArray[Any], y_target: NDArray[Any], *, device: str
+) -> None:
     """Run the paper's steps 3 to 7 for one epoch each, in PyTorch's default layout."""
-    source, labels, target, known = (torch.as_tensor(a, device=device) for a in (X, y, X_target, y_target))
+    source, labels, target, known = (
+        torch.as_tensor(a, device=device) for a in (X, y, X_target, y_target)
+    )
 
     def transfer(weights: Tensor) -> Classifier:
         features = resnet50((3, 224, 224), 0, 0)
-        features[0] = nn.Sequential(*(m for m in features[0].children() if not isinstance(m, AsImage)))
+        features[0] = nn.Sequential(
+            *(m for m in features[0].children() if not isinstance(m, AsImage))
+        )
         net = Classifier(features, 2048, 2).to(device)
-        for rows, classes, weight in (source, labels, weights), (target, known, torch.ones_like(known)):
+        for rows, classes, weight in (
+            (source, labels, weights),
+            (target, known, torch.ones_like(known)),
+        ):
             optimizer = torch.optim.Adam(net.parameters(), 0.001)
             for batch in torch.randperm(len(rows)).split(32):
                 losses = cross_entropy(net(rows[batch]), classes[batch], reduction="none")
@@ -126,5 +139,9 @@ def fit_skada(
     domains = np.r_[np.ones(len(X), int), -2 * np.ones(len(X_target), int)]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        model.fit(np.concatenate([X, X_target]), np.r_[y, -np.ones(len(X_target), int)], sample_domain=domains)
+        model.fit(
+            np.concatenate([X, X_target]),
+            np.r_[y, -np.ones(len(X_target), int)],
+            sample_domain=domains,
+        )
     return net.eval()

@@ -45,7 +45,9 @@ def _noise(*shape: int) -> Any:
 
 def _standardised_log(images: Any) -> Any:
     images = np.log(images + 1e-5 * images.max(axis=(1, 2), keepdims=True))
-    return (images - images.mean(axis=(1, 2), keepdims=True)) / images.std(axis=(1, 2), keepdims=True)
+    return (images - images.mean(axis=(1, 2), keepdims=True)) / images.std(
+        axis=(1, 2), keepdims=True
+    )
 
 
 def stft() -> tuple[Work, Work]:
@@ -54,7 +56,9 @@ def stft() -> tuple[Work, Work]:
     X -= X.mean(axis=1, keepdims=True)
 
     def peer() -> Any:
-        return _standardised_log(np.abs(librosa.stft(X, n_fft=128, hop_length=5, center=False)[:, 1:-1]))
+        return _standardised_log(
+            np.abs(librosa.stft(X, n_fft=128, hop_length=5, center=False)[:, 1:-1])
+        )
 
     return peer, lambda: STFTTransformer(128, 5).fit_transform(X)[:, 0]
 
@@ -104,7 +108,16 @@ def _training(device: str, precision: str) -> dict[str, list[float]]:
     ours, plain, skada = best_times(
         lambda: presets.wda_paper(max_epochs=2, **settings)[-1].fit(X, y, X_target=X_target),
         lambda: peers.plain_wda(X, y, X_target, epochs=2, device=device),
-        lambda: peers.fit_skada("DeepJDOT", peers.paper_network(), X, y, X_target, epochs=2, batch_size=128, device=device),
+        lambda: peers.fit_skada(
+            "DeepJDOT",
+            peers.paper_network(),
+            X,
+            y,
+            X_target,
+            epochs=2,
+            batch_size=128,
+            device=device,
+        ),
         repeats=2,
     )
     images, few = _noise(32 * scale, 3, 224, 224), _noise(8, 3, 224, 224)
@@ -143,5 +156,13 @@ def suite_f() -> None:
     for device in ["cpu", "cuda"][: 1 + torch.cuda.is_available()]:
         for precision in ["float32", "bfloat16"][: 1 + has_native_bfloat16(torch.device(device))]:
             times |= _training(device, precision)
-    rows = [[*name.split(" | "), f"{a:.3f}", f"{b:.3f}", f"{a / b:.1f}×"] for name, (a, b) in times.items()]
-    show("Suite F", pd.DataFrame(rows, columns=["work", "peer", "peer (s)", "skfd (s)", "ratio"]).set_index("work"))
+    rows = [
+        [*name.split(" | "), f"{a:.3f}", f"{b:.3f}", f"{a / b:.1f}×"]
+        for name, (a, b) in times.items()
+    ]
+    show(
+        "Suite F",
+        pd.DataFrame(rows, columns=["work", "peer", "peer (s)", "skfd (s)", "ratio"]).set_index(
+            "work"
+        ),
+    )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import randomized_svd
@@ -17,8 +18,14 @@ _MOVE_COST = 0.25  # of moving a class, against the spread within it
 
 
 def summarize(X: NDArray[Any]) -> NDArray[np.float32]:
-    """Flatten rows. An image keeps its peak over time, since its phase is arbitrary."""
-    return (X.max(axis=3) if X.ndim == 4 else X).reshape(len(X), -1).astype(np.float32, copy=False)
+    """Flatten rows. An image is first reduced to a spectrum, since its timing is arbitrary."""
+    X = X.astype(np.float32, copy=False)
+    if X.ndim == 4:
+        peak = X.max(axis=3)
+        X = peak + np.log(np.exp(2 * (X - peak[..., None])).mean(axis=3)) / 2  # RMS of a log image
+        if X.shape[2] >= 32:  # speed and load tilt a spectrum, and leave its resonances in place
+            X = X - uniform_filter1d(X, X.shape[2] // 4, axis=2)
+    return X.reshape(len(X), -1)
 
 
 class Projection:
@@ -55,7 +62,9 @@ def class_means(points: Points, labels: NDArray[np.intp], n_classes: int) -> tup
     return members.T @ points / np.maximum(counts, 1)[:, None], counts / len(labels)
 
 
-def labelling_costs(points: Points, labels: NDArray[np.intp], source_means: Points) -> tuple[Points, float]:
+def labelling_costs(
+    points: Points, labels: NDArray[np.intp], source_means: Points
+) -> tuple[Points, float]:
     """Return what each row would cost in each class, and the labelling's total.
 
     The total is the spread within the classes, plus the cost of moving the source's class

@@ -17,7 +17,9 @@ def run_in_threads(work: Callable[[Any], None], chunks: Sequence[Any], n_jobs: i
     """Call ``work`` on every chunk. The first chunk's error, in order, is the one raised."""
     n_threads = len(chunks) // _CHUNKS_PER_THREAD
     if n_threads > 1:
-        n_threads = min(n_threads, _default_threads() if n_jobs is None else effective_n_jobs(n_jobs))
+        n_threads = min(
+            n_threads, _default_threads() if n_jobs is None else effective_n_jobs(n_jobs)
+        )
     if n_threads <= 1:
         for chunk in chunks:
             work(chunk)

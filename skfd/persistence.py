@@ -63,7 +63,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         ) from error
     buffer = io.BytesIO(data)
     with zipfile.ZipFile(buffer, "a") as archive:
-        archive.writestr(_HEADER, json.dumps({"format_version": FORMAT_VERSION, "skfd": __version__}))
+        archive.writestr(
+            _HEADER, json.dumps({"format_version": FORMAT_VERSION, "skfd": __version__})
+        )
 
     path = Path(path).expanduser().resolve()
     partial = path.with_name(f".{path.name}.{uuid4().hex}.part")
@@ -74,7 +76,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise type(error)(error.errno, f"Could not save the model: {error.strerror or error}", str(path)) from None
+        raise type(error)(
+            error.errno, f"Could not save the model: {error.strerror or error}", str(path)
+        ) from None
     finally:
         partial.unlink(missing_ok=True)
 
@@ -143,4 +147,6 @@ def _is_known(name: str) -> bool:
     home = getattr(item, "__module__", None) or ""
     if not isinstance(item, type):
         return callable(item) and home.startswith(_TRUSTED_FUNCTIONS)
-    return home.startswith(_TRUSTED_CLASSES) or (home.startswith("skfd.") and issubclass(item, BaseEstimator))
+    return home.startswith(_TRUSTED_CLASSES) or (
+        home.startswith("skfd.") and issubclass(item, BaseEstimator)
+    )

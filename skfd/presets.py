@@ -77,7 +77,6 @@ def motl_paper(**settings: Any) -> Pipeline:
         scoring_share=1.0,
         finetune_lr=0.001,
         patience=50,
-        replay=0.0,
         max_epochs=200,
         batch_size=32,
         lr=0.001,

@@ -26,7 +26,9 @@ def class_mix(labels: Indices, n_classes: int) -> Mix:
     return np.bincount(labels, minlength=n_classes) / len(labels)
 
 
-def estimate_labels(network: Network, source: SourceBatches, target: Rows, groups: Indices | None) -> Indices:
+def estimate_labels(
+    network: Network, source: SourceBatches, target: Rows, groups: Indices | None
+) -> Indices:
     """Label the target by a source-trained network, corrected by the target's clusters."""
     labels = _with_consensus(infer(network, target.X), groups)
     size = int(np.clip(_SAMPLE_VALUES // target.X[0].size, 100, _SAMPLE_ROWS))

@@ -31,7 +31,7 @@ class DANNClassifier(AdaptationClassifier):
     """Adapt by fooling a discriminator of the two machines.
 
     After Ganin et al., "Domain-Adversarial Training of Neural Networks" (2016).
-    ``alignment_weight`` scales the reversed gradient, and is 1 when automatic.
+    ``alignment_weight`` scales the reversed gradient, and is 0.3 when automatic.
 
     Parameters
     ----------
@@ -42,7 +42,7 @@ class DANNClassifier(AdaptationClassifier):
     {attributes}
     """
 
-    _default_weight = 1.0
+    _default_weight = 0.3
 
     def _alignment(self, n_features: int) -> Alignment:
         return Discriminator(n_features)

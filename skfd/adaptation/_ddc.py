@@ -19,7 +19,7 @@ class DDCClassifier(AdaptationClassifier):
     """Adapt by the maximum mean discrepancy of the features.
 
     After Tzeng et al., "Deep Domain Confusion: Maximizing for Domain Invariance" (2014),
-    with a mixture of RBF kernels. The automatic ``alignment_weight`` is 5.
+    with a mixture of RBF kernels. The automatic ``alignment_weight`` is 10.
 
     Parameters
     ----------
@@ -30,7 +30,7 @@ class DDCClassifier(AdaptationClassifier):
     {attributes}
     """
 
-    _default_weight = 5.0
+    _default_weight = 10.0
 
     def _alignment(self, n_features: int) -> Alignment:
         return _MeanDiscrepancy()

@@ -26,7 +26,13 @@ class PairedBatches:
     """
 
     def __init__(
-        self, source: SourceBatches, target: Rows, groups: Indices | None, mix: Mix | None, network: Network, n_warmup: int
+        self,
+        source: SourceBatches,
+        target: Rows,
+        groups: Indices | None,
+        mix: Mix | None,
+        network: Network,
+        n_warmup: int,
     ) -> None:
         self.source = source
         self.target = target

@@ -158,7 +158,9 @@ class BearingDiagnoser(ClassifierMixin, BaseEstimator):
             parts.append((self.transformer_.transform(source), encoded[:n_source], _SOURCE_SHARE))
         if features is not None and len(known):
             parts.append((features[labelled], encoded[n_source:], _TARGET_SHARE))
-        settings = {k: v for k, v in self.get_params(deep=False).items() if k not in _OWN_PARAMETERS}
+        settings = {
+            k: v for k, v in self.get_params(deep=False).items() if k not in _OWN_PARAMETERS
+        }
         classifier = WDAClassifier(class_weight=None, **settings)
         classifier.check_settings()
         if self.n_simulated:
@@ -170,7 +172,9 @@ class BearingDiagnoser(ClassifierMixin, BaseEstimator):
         is_normal = np.array([name == "normal" for name in self.conditions_.values()])
         classes = np.concatenate([c for _, c, _ in parts])
         weights = np.concatenate([share / np.bincount(c)[c] for _, c, share in parts])
-        weights *= np.where(is_normal, _HEALTHY_ODDS, 1)[classes] / np.bincount(classes, weights)[classes]
+        weights *= (
+            np.where(is_normal, _HEALTHY_ODDS, 1)[classes] / np.bincount(classes, weights)[classes]
+        )
         self.classifier_ = classifier.fit(
             np.concatenate([rows for rows, _, _ in parts]),
             classes,

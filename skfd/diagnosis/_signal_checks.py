@@ -55,7 +55,9 @@ def machine_key(X: NDArray[np.void], row: int | np.integer) -> str:
     return f"{X['machine'][row]} {X['bpfo'][row]:.3f}"
 
 
-def healthy_levels(X: NDArray[np.void], healthy: NDArray[np.bool_]) -> list[tuple[str, float, float]]:
+def healthy_levels(
+    X: NDArray[np.void], healthy: NDArray[np.bool_]
+) -> list[tuple[str, float, float]]:
     """Return the machine, speed and RMS of each recording whose windows are mostly healthy."""
     return [
         (machine_key(X, rows[0]), float(X["rpm"][rows[0]]), levels(X, spread_sample(rows)).rms)
@@ -83,7 +85,9 @@ def doubt_about_health(windows: NDArray[np.void], *, impacts: bool = True) -> st
     hz = fft.rfftfreq(signals.shape[2], 1 / fs)
     spectra = [_Spectrum(hz[hz <= top], channel[hz <= top], len(signals)) for channel in power]
 
-    at_limits = (signals == signals.max(axis=2, keepdims=True)) | (signals == signals.min(axis=2, keepdims=True))
+    at_limits = (signals == signals.max(axis=2, keepdims=True)) | (
+        signals == signals.min(axis=2, keepdims=True)
+    )
     if (at_limits.sum(axis=2) - 2).mean() > _CLIPPED * signals.shape[2]:
         return "the signal is clipped: check the sensor's range"
     if all(spectrum.is_muffled() for spectrum in spectra):

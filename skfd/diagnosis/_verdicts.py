@@ -93,7 +93,11 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
             reason = "the machine is stopped" if X["rpm"][rows[0]] == 0 else "the signal drops out"
         else:
             reason = _doubt(X[spread_sample(rows)], conditions[guess], list(conditions.values()))
-        if not reason and conditions[guess] == "normal" and is_too_quiet(X, rows[0], level.rms, usual):
+        if (
+            not reason
+            and conditions[guess] == "normal"
+            and is_too_quiet(X, rows[0], level.rms, usual)
+        ):
             reason = "far quieter than this machine's other recordings: is it stopped?"
         if not reason and min(probability, agreement) < _SURE:
             reason = "the windows disagree" if agreement < _SURE else "the model is unsure"
@@ -152,5 +156,7 @@ def _doubt(windows: NDArray[np.void], verdict: str | None, known: list[str | Non
 
 def _identities(X: NDArray[np.void], groups: list[NDArray[np.intp]]) -> pd.DataFrame:
     first = [rows[0] for rows in groups]
-    names = {field: [str(text) or None for text in X[field][first]] for field in ("name", "machine")}
+    names = {
+        field: [str(text) or None for text in X[field][first]] for field in ("name", "machine")
+    }
     return pd.DataFrame(names | {"time": recording_times(X, first)})

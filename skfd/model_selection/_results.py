@@ -13,7 +13,9 @@ from sklearn.exceptions import FitFailedWarning
 from skfd.model_selection._trials import Trial
 
 
-def tabulate(candidates: list[dict[str, Any]], trials: list[list[Trial]], error_score: Any) -> dict[str, Any]:
+def tabulate(
+    candidates: list[dict[str, Any]], trials: list[list[Trial]], error_score: Any
+) -> dict[str, Any]:
     """Return ``cv_results_``. Failed trials get ``error_score``, and are reported."""
     flat = [trial for row in trials for trial in row]
     if errors := [trial.error for trial in flat if trial.error]:
@@ -37,10 +39,14 @@ def tabulate(candidates: list[dict[str, Any]], trials: list[list[Trial]], error_
         results[f"param_{name}"] = column
     results["params"] = candidates
     for name in next(trial.scores for trial in flat if not trial.error):
-        scores = np.array([[error_score if t.error else t.scores[name] for t in row] for row in trials], float)
+        scores = np.array(
+            [[error_score if t.error else t.scores[name] for t in row] for row in trials], float
+        )
         results |= {f"split{number}_{name}": split for number, split in enumerate(scores.T)}
         mean = results[f"mean_{name}"] = scores.mean(axis=1)
         results[f"std_{name}"] = scores.std(axis=1)
         if name.startswith("test_"):
-            results[f"rank_{name}"] = rankdata(np.where(np.isnan(mean), np.inf, -mean), "min").astype(np.int32)
+            results[f"rank_{name}"] = rankdata(
+                np.where(np.isnan(mean), np.inf, -mean), "min"
+            ).astype(np.int32)
     return results

@@ -119,7 +119,9 @@ def cluster_agreement(estimator: Any, X: Any, y: Any, X_target: Any) -> float:
     return _cluster_agreement(Evidence.of(estimator, X, y, X_target))
 
 
-def recording_agreement(estimator: Any, X: Any, y: Any, X_target: Any, *, groups: Any = None) -> float:
+def recording_agreement(
+    estimator: Any, X: Any, y: Any, X_target: Any, *, groups: Any = None
+) -> float:
     """Score how far the windows of each target recording get one class, from 0 to 1.
 
     It is multiplied by the model's balanced accuracy on the source.
@@ -165,5 +167,7 @@ def make_target_scorer(scoring: str, X_target: Any, y_target: Any = None) -> Cal
     if scoring not in LABEL_FREE:
         get_scorer(scoring)
         if y_target is None:
-            raise ValueError(f"{scoring!r} needs y_target. Without labels, use one of {list(LABEL_FREE)}.")
+            raise ValueError(
+                f"{scoring!r} needs y_target. Without labels, use one of {list(LABEL_FREE)}."
+            )
     return _TargetScorer(scoring, unwrap(X_target), unwrap(y_target))

@@ -119,14 +119,18 @@ class _TargetSearch:
         if not isinstance(named, dict):
             named = {"score": named or default}
         elif self.refit is not False and not callable(self.refit) and self.refit not in named:
-            raise ValueError(f"With several metrics, set refit to one of {list(named)} or to False.")
+            raise ValueError(
+                f"With several metrics, set refit to one of {list(named)} or to False."
+            )
         scorers = {}
         for name, scoring in named.items():
             ours = isinstance(scoring, str) and scoring in LABEL_FREE
             scorers[name] = scoring if ours else check_scoring(self.estimator, scoring)
             if is_label_free(scorers[name]) and data.X_target is None:
                 raise ValueError(f"scoring={scoring!r} needs X_target.")
-            is_metric = not ours and (isinstance(scoring, str) or hasattr(scoring, "set_score_request"))
+            is_metric = not ours and (
+                isinstance(scoring, str) or hasattr(scoring, "set_score_request")
+            )
             if is_metric and data.X_target is not None and data.y_target is None:
                 raise ValueError(
                     f"scoring={scoring!r} needs target labels. Pass y_target, or use one of "
@@ -139,7 +143,11 @@ class _TargetSearch:
         if cv is None:
             cv = int(np.clip(most_folds(X, y, groups), 2, _DEFAULT_FOLDS))
         splitter = RecordingKFold(int(cv)) if isinstance(cv, int | np.integer) else check_cv(cv)
-        uses_groups = splitter.get_metadata_routing().consumes("split", ["groups"]) if hasattr(splitter, "get_metadata_routing") else True
+        uses_groups = (
+            splitter.get_metadata_routing().consumes("split", ["groups"])
+            if hasattr(splitter, "get_metadata_routing")
+            else True
+        )
         return list(splitter.split(X, y, groups if uses_groups else None))
 
     def _splits(self, data: Data) -> list[Split]:
@@ -153,8 +161,12 @@ class _TargetSearch:
         """Split the labelled rows. Unlabelled rows train, unless their recording is tested."""
         unlabelled = np.setdiff1d(np.arange(len(data.recordings)), labelled)
         splits = []
-        for train, test in self._split(take_rows(data.X_target, labelled), known, data.recordings[labelled]):
-            free = unlabelled[~np.isin(data.recordings[unlabelled], data.recordings[labelled[test]])]
+        for train, test in self._split(
+            take_rows(data.X_target, labelled), known, data.recordings[labelled]
+        ):
+            free = unlabelled[
+                ~np.isin(data.recordings[unlabelled], data.recordings[labelled[test]])
+            ]
             splits.append((np.r_[labelled[train], free], labelled[test]))
         return splits
 
@@ -207,4 +219,6 @@ class RandomizedSearchCV(_TargetSearch, model_selection.RandomizedSearchCV):
     """
 
     def _candidates(self) -> list[dict[str, Any]]:
-        return list(ParameterSampler(self.param_distributions, self.n_iter, random_state=self.random_state))
+        return list(
+            ParameterSampler(self.param_distributions, self.n_iter, random_state=self.random_state)
+        )

@@ -29,7 +29,9 @@ def _rows_by_class(y: Any, recordings: Indices) -> list[Indices]:
 def most_folds(X: Any, y: Any, groups: Any = None) -> int:
     """Return how many folds can each test every class that has more than one row."""
     recordings = recording_numbers(X, groups)
-    counts = [(len(np.unique(recordings[rows])), len(rows)) for rows in _rows_by_class(y, recordings)]
+    counts = [
+        (len(np.unique(recordings[rows])), len(rows)) for rows in _rows_by_class(y, recordings)
+    ]
     return min((n if n > 1 else size for n, size in counts if size > 1), default=0)
 
 
@@ -96,7 +98,9 @@ class RecordingKFold(BaseCrossValidator):
                     train[rows] = self._far_enough(start[rows], length[rows[0]], start[tested])
             yield np.flatnonzero(train), np.flatnonzero(folds == fold)
 
-    def _far_enough(self, start: NDArray[Any], length: float, tested: NDArray[Any]) -> NDArray[np.bool_]:
+    def _far_enough(
+        self, start: NDArray[Any], length: float, tested: NDArray[Any]
+    ) -> NDArray[np.bool_]:
         clearance = np.maximum(tested.min() - start, start - tested.max()) - length * (1 - 1e-9)
         far = clearance >= (length if self.gap is None else self.gap)
         return far if far.any() or self.gap is not None else clearance >= 0

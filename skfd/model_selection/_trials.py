@@ -52,7 +52,9 @@ class Data:
             per_row = {k for k, v in self.params.items() if np.shape(v)[:1] == (n_rows(self.X),)}
             params = {k: take_rows(v, rows) if k in per_row else v for k, v in self.params.items()}
             changes = {"X": take_rows(self.X, rows), "y": take_rows(self.y, rows), "params": params}
-        return replace(self, recordings=np.unique(self.recordings[rows], return_inverse=True)[1], **changes)
+        return replace(
+            self, recordings=np.unique(self.recordings[rows], return_inverse=True)[1], **changes
+        )
 
 
 @dataclass
@@ -104,7 +106,9 @@ class Runner:
         for first in range(0, len(fronts), at_once):
             batch = fronts[first : first + at_once]
             fitting = [
-                delayed(_fit_front)(models[numbers[0]], data, splits[chosen[0]][0], self.raise_errors)
+                delayed(_fit_front)(
+                    models[numbers[0]], data, splits[chosen[0]][0], self.raise_errors
+                )
                 for numbers, chosen in batch
             ]
             fitted = (self.parallel if len(batch) > 1 else Parallel(1))(fitting)
@@ -162,7 +166,9 @@ def _fit_front(model: Any, data: Data, train: Indices, raise_errors: bool) -> _F
             X = front.fit(fold.X, fold.y, **own(fold.params)).transform(data.X)
             return _Front(front.steps, replace(data, X=X, params=rest))
         X = front.fit_transform(data.X, data.y, **own(data.params))
-        return _Front(front.steps, replace(data, X=X, X_target=front.transform(data.X_target), params=rest))
+        return _Front(
+            front.steps, replace(data, X=X, X_target=front.transform(data.X_target), params=rest)
+        )
     except Exception:
         if raise_errors:
             raise
@@ -208,7 +214,9 @@ def _try(
 def score(scorer: Any, model: Any, data: Data) -> Any:
     """Apply any kind of scorer to the rows of the machine that is split."""
     if isinstance(scorer, str):
-        return LABEL_FREE[scorer](Evidence.of(model, data.X, data.y, data.X_target, data.recordings))
+        return LABEL_FREE[scorer](
+            Evidence.of(model, data.X, data.y, data.X_target, data.recordings)
+        )
     if is_label_free(scorer):
         return scorer(model, data.X, data.y, X_target=data.X_target)
     if data.X_target is None:

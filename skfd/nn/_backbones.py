@@ -51,22 +51,17 @@ class FlattenPixels(nn.Module):
 
 
 class SpectrogramSummary(nn.Module):
-    """Reduce (frequency, time) images to spectra, since a fault may strike at any time.
+    """Reduce (frequency, time) images to four spectra per channel.
 
-    The mean and the peak over time are kept whole. A few learned filters add the local
-    texture, and the mean over frequency adds the course of an event.
+    A fault may strike at any time, so each frequency keeps its mean and its peak. Its slope and
+    curvature over time keep the course of an event.
     """
 
-    N_FILTERS = 4
-
-    def __init__(self, n_channels: int) -> None:
-        super().__init__()
-        self.filters = nn.Conv2d(n_channels, self.N_FILTERS, 4, stride=(4, 2), padding=2)
-
     def forward(self, x: Tensor) -> Tensor:
-        texture = self.filters(x).relu().mean(3)
-        spread = [nn.functional.interpolate(part, x.shape[2]) for part in (texture, x.mean(2))]
-        return torch.cat([x.mean(3), x.amax(3), *spread], dim=1)
+        time = torch.linspace(-1, 1, x.shape[3], dtype=x.dtype, device=x.device)
+        basis = torch.stack([torch.ones_like(time), time, time**2 - (time**2).mean()], dim=1)
+        moments = (x @ (basis / len(time))).transpose(2, 3).flatten(1, 2)
+        return torch.cat([moments, x.amax(3)], dim=1)
 
 
 def _stack(stem: nn.Module, blocks: list[nn.Module], neck: nn.Module) -> nn.Sequential:
@@ -122,8 +117,7 @@ def spectrum(shape: Shape, width: int, depth: int, *front: nn.Module) -> nn.Sequ
 def image(shape: Shape, width: int, depth: int) -> nn.Sequential:
     """The spectrum network, on a summary over time."""
     n_channels, n_rows, _ = shape
-    summary = (3 * n_channels + SpectrogramSummary.N_FILTERS, n_rows)
-    return spectrum(summary, width, depth, SpectrogramSummary(n_channels))
+    return spectrum((4 * n_channels, n_rows), width, depth, SpectrogramSummary())
 
 
 def waveform(shape: Shape, width: int, depth: int) -> nn.Sequential:

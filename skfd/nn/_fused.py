@@ -43,7 +43,13 @@ class ConvNormPool(nn.Module):
 class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, weight: Tensor, gain: Tensor, bias: Tensor, pool: nn.MaxPool2d, eps: float
+        ctx: Any,
+        x: Tensor,
+        weight: Tensor,
+        gain: Tensor,
+        bias: Tensor,
+        pool: nn.MaxPool2d,
+        eps: float,
     ) -> tuple[Tensor, Tensor, Tensor]:
         ctx.chunks, means, squares = [], [], []
         for rows in x.split(_CHUNK_ROWS):
@@ -51,14 +57,18 @@ class _Fused(torch.autograd.Function):
             mean, variance = torch.batch_norm_update_stats(full, None, None, 0)
             means.append(mean * len(rows) / len(x))
             squares.append((variance + mean**2) * len(rows) / len(x))
-            peaks = nn.functional.max_pool2d_with_indices(full, pool.kernel_size, pool.stride, pool.padding)
+            peaks = nn.functional.max_pool2d_with_indices(
+                full, pool.kernel_size, pool.stride, pool.padding
+            )
             ctx.chunks.append((full, *peaks))
         mean = torch.stack(means).sum(0)
         variance = (torch.stack(squares).sum(0) - mean**2).clamp(min=0)
         ctx.count = len(x) * full.shape[2] * full.shape[3]
         ctx.pool, ctx.mean, ctx.inverse = pool, mean, (variance + eps).rsqrt()
         scale = gain * ctx.inverse
-        out = torch.empty((len(x), *peaks[0].shape[1:]), dtype=x.dtype, memory_format=torch.channels_last)
+        out = torch.empty(
+            (len(x), *peaks[0].shape[1:]), dtype=x.dtype, memory_format=torch.channels_last
+        )
         for part, (_, pooled, _) in zip(out.split(_CHUNK_ROWS), ctx.chunks, strict=True):
             torch.addcmul(_wide(bias - mean * scale), pooled, _wide(scale), out=part).relu_()
         ctx.save_for_backward(x, weight, scale, out)
@@ -70,8 +80,12 @@ class _Fused(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
         x, weight, scale, out = ctx.saved_tensors
         passed, d_bias, d_gain = [], torch.zeros_like(scale), torch.zeros_like(scale)
-        for g, o, (_, pooled, _) in zip(grad.split(_CHUNK_ROWS), out.split(_CHUNK_ROWS), ctx.chunks, strict=True):
-            g = torch.ops.aten.threshold_backward(g.contiguous(memory_format=torch.channels_last), o, 0)
+        for g, o, (_, pooled, _) in zip(
+            grad.split(_CHUNK_ROWS), out.split(_CHUNK_ROWS), ctx.chunks, strict=True
+        ):
+            g = torch.ops.aten.threshold_backward(
+                g.contiguous(memory_format=torch.channels_last), o, 0
+            )
             d_bias += g.sum((0, 2, 3))
             d_gain += (g * pooled).sum((0, 2, 3))
             passed.append(g)
@@ -83,13 +97,25 @@ class _Fused(torch.autograd.Function):
         pool, needs_x = ctx.pool, ctx.needs_input_grad[0]
         scaled, d_weight = weight * scale[:, None, None, None], torch.zeros_like(weight)
         d_x = torch.empty_like(x) if needs_x else None
-        for i, (rows, g, (full, _, where)) in enumerate(zip(x.split(_CHUNK_ROWS), passed, ctx.chunks, strict=True)):
+        for i, (rows, g, (full, _, where)) in enumerate(
+            zip(x.split(_CHUNK_ROWS), passed, ctx.chunks, strict=True)
+        ):
             d_full = torch.ops.aten.max_pool2d_with_indices_backward(
                 g, full, pool.kernel_size, pool.stride, pool.padding, 1, False, where
             )
             d_full.addcmul_(full, _wide(slope)).add_(_wide(offset))
             d_rows, d_filters, _ = torch.ops.aten.convolution_backward(
-                d_full, rows, scaled, None, (1, 1), (0, 0), (1, 1), False, (0, 0), 1, (needs_x, True, False)
+                d_full,
+                rows,
+                scaled,
+                None,
+                (1, 1),
+                (0, 0),
+                (1, 1),
+                False,
+                (0, 0),
+                1,
+                (needs_x, True, False),
             )
             d_weight += d_filters
             if d_x is not None:

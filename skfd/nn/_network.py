@@ -124,7 +124,9 @@ def restore_tensors(module: nn.Module) -> None:
             for name, value in store.items():
                 if isinstance(value, tuple):
                     tensor = torch.tensor(value[0])
-                    store[name] = tensor if store is part._buffers else nn.Parameter(tensor, value[1])
+                    store[name] = (
+                        tensor if store is part._buffers else nn.Parameter(tensor, value[1])
+                    )
 
 
 def batch_norms(module: nn.Module) -> list[Any]:

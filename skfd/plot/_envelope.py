@@ -61,10 +61,25 @@ class EnvelopeSpectrumDisplay(Display):
             height, color = 0.97 - 0.045 * lane, COLORS[fault]
             for hz in frequency * np.arange(1, 4):
                 label = f"{fault} ({frequency:.1f} Hz)" if hz == frequency else None
-                ax.axvline(hz, ymax=height, color=color, linewidth=1, linestyle="--", label=label, zorder=1)
-                ax.axvspan(hz * (1 - SLIP), hz * (1 + SLIP), height - 0.012, height + 0.012, color=color, linewidth=0)
+                ax.axvline(
+                    hz, ymax=height, color=color, linewidth=1, linestyle="--", label=label, zorder=1
+                )
+                ax.axvspan(
+                    hz * (1 - SLIP),
+                    hz * (1 + SLIP),
+                    height - 0.012,
+                    height + 0.012,
+                    color=color,
+                    linewidth=0,
+                )
         # A floor of 30% keeps a healthy spectrum from looking dramatic.
         top = max(30, 125 * float(self.depths.max()))
         ax.set(xlim=(0, self.frequencies[-1]), ylim=(0, top), title=plain(self.title))
         ax.set(xlabel="Frequency (Hz)", ylabel="Envelope modulation (%)")
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=3, frameon=False, fontsize="small")
+        ax.legend(
+            loc="upper center",
+            bbox_to_anchor=(0.5, -0.17),
+            ncols=3,
+            frameon=False,
+            fontsize="small",
+        )

@@ -83,11 +83,19 @@ class FeatureDisplay(Display):
 
     @classmethod
     def from_recorder(
-        cls, recorder: FeatureRecorder, y: Any, y_target: Any = None, *, epoch: int, ax: Axes | None = None
+        cls,
+        recorder: FeatureRecorder,
+        y: Any,
+        y_target: Any = None,
+        *,
+        epoch: int,
+        ax: Axes | None = None,
     ) -> Self:
         """Draw the features after an epoch, counted from 1."""
         if not 1 <= epoch <= len(recorder.features_):
-            raise ValueError(f"epoch={epoch}, but the recorder holds {len(recorder.features_)} epochs.")
+            raise ValueError(
+                f"epoch={epoch}, but the recorder holds {len(recorder.features_)} epochs."
+            )
         source, target = recorder.features_[epoch - 1]
         return cls(source, target, y, y_target, f"Epoch {epoch}").plot(ax)
 
@@ -104,5 +112,11 @@ class FeatureDisplay(Display):
         ax.scatter(*target.T, s=14, color=shades, marker="x", linewidths=0.8)
         ax.scatter([], [], s=45, color="0.7", label="source")
         ax.scatter([], [], s=14, color="0.25", marker="x", label="target")
-        ax.set(xticks=[], yticks=[], xlabel="Component 1", ylabel="Component 2", title=plain(self.title))
+        ax.set(
+            xticks=[],
+            yticks=[],
+            xlabel="Component 1",
+            ylabel="Component 2",
+            title=plain(self.title),
+        )
         ax.legend(fontsize="small")

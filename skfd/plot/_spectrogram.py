@@ -42,7 +42,9 @@ class SpectrogramDisplay(Display):
         if not isinstance(transformer, ImageTransformer):
             raise TypeError("Pass an STFTTransformer or a WPDTransformer, such as model[0].")
         window = take_rows(X, np.array([row]))
-        raw = clone(transformer).set_params(scale="log", standardize=False, image_size=None, flatten=False)
+        raw = clone(transformer).set_params(
+            scale="log", standardize=False, image_size=None, flatten=False
+        )
         image = raw.fit_transform(window)[0, channel]
         if raw.fs_ is None:
             raise ValueError("The axes need the rate: pass windows, or give the transformer fs=.")
@@ -53,7 +55,13 @@ class SpectrogramDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         self.im_ = ax.imshow(
-            self.image, origin="lower", aspect="auto", extent=self.extent, cmap="magma", vmin=-60, vmax=0
+            self.image,
+            origin="lower",
+            aspect="auto",
+            extent=self.extent,
+            cmap="magma",
+            vmin=-60,
+            vmax=0,
         )
         ax.figure.colorbar(self.im_, ax=ax, label="Level (dB)")
         ax.set(xlabel="Time (s)", ylabel="Frequency (Hz)", title=plain(self.title))

@@ -40,7 +40,9 @@ class TrainingCurveDisplay(Display):
                 ax.plot(rows["epoch"], rows["train_loss"], label=stage)
         else:
             for name in self.history.filter(like="_loss"):
-                ax.plot(self.history["epoch"], self.history[name], label=str(name).replace("_", " "))
+                ax.plot(
+                    self.history["epoch"], self.history[name], label=str(name).replace("_", " ")
+                )
         ax.set(xlabel="Epoch", ylabel="Loss", ylim=(0, None))
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         ax.legend()
@@ -71,13 +73,18 @@ class SourceWeightDisplay(Display):
         step = final_step(model)
         weights = getattr(step, "source_weights_", getattr(step, "weights_", ()))
         if len(weights) != len(X):
-            raise ValueError("Pass a fitted model that weighs its source, and that same source as X.")
+            raise ValueError(
+                "Pass a fitted model that weighs its source, and that same source as X."
+            )
         if groups is not None:
             return cls(pd.Series(weights).groupby(np.asarray(groups)).mean(), most).plot(ax)
         if not is_windows(X):
             raise ValueError("X is not windows, so pass groups= with each row's recording.")
         recordings = rows_by_recording(X)
-        names = [f"{X['machine'][r[0]]} {X['name'][r[0]] or f'#{i}'}".strip() for i, r in enumerate(recordings)]
+        names = [
+            f"{X['machine'][r[0]]} {X['name'][r[0]] or f'#{i}'}".strip()
+            for i, r in enumerate(recordings)
+        ]
         return cls(pd.Series([weights[rows].mean() for rows in recordings], names), most).plot(ax)
 
     def _draw(self, ax: Axes) -> None:

@@ -31,7 +31,9 @@ class FaultTrendDisplay(Display):
         """Draw a point per recording at its ``time``, or per window if there is one recording."""
         X = require_windows(X, "X")
         if len(machines := set(X["machine"].tolist())) > 1:
-            raise ValueError(f"X holds the machines {sorted(machines)}. Choose one: X[X['machine'] == name].")
+            raise ValueError(
+                f"X holds the machines {sorted(machines)}. Choose one: X[X['machine'] == name]."
+            )
         classes, proba, usable = window_probabilities(model, X)
         table = pd.DataFrame(proba, columns=classes).where(pd.Series(usable), axis=0)
         recordings = rows_by_recording(X)
@@ -40,7 +42,11 @@ class FaultTrendDisplay(Display):
         else:
             table = pd.DataFrame([table.iloc[rows].mean() for rows in recordings])
             times = recording_times(X, [rows[0] for rows in recordings])
-            table.index = pd.Index(times, name="Time") if times.notna().all() else table.index.rename("Recording")
+            table.index = (
+                pd.Index(times, name="Time")
+                if times.notna().all()
+                else table.index.rename("Recording")
+            )
         return cls(table.sort_index()).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
@@ -48,6 +54,8 @@ class FaultTrendDisplay(Display):
         for label, color in class_colors(table.columns).items():
             ax.plot(table.index, table[label], marker=".", color=color, label=plain(label))
         if isinstance(table.index, pd.DatetimeIndex):
-            ax.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
+            ax.xaxis.set_major_formatter(
+                matplotlib.dates.ConciseDateFormatter(ax.xaxis.get_major_locator())
+            )
         ax.set(xlabel=table.index.name, ylabel="Probability", ylim=(-0.03, 1.03))
         ax.legend(loc="center left")

@@ -52,17 +52,17 @@ class FineTuneObjective(Objective):
 
 
 def finetuning_rows(
-    source: SourceBatches, X_target: NDArray[Any], y_target: Indices, replay: float, n_classes: int
+    source: SourceBatches, X_target: NDArray[Any], y_target: Indices, n_classes: int
 ) -> tuple[NDArray[Any], Indices, NDArray[np.float64]]:
     """Return rows, labels and draw weights in which every class has the same share.
 
-    ``replay`` of each class comes from the source, and all of a class with no target label.
+    Source rows stand in for a class with no target label, so that it is not forgotten.
     """
     size = int(np.clip(_REPLAY_VALUES // X_target[0].size, 8 * n_classes, _REPLAY_ROWS))
     trust = source.weights * (1 if source.loss_weights is None else source.loss_weights)
     totals = np.bincount(source.y, trust, n_classes)
     counts = np.bincount(y_target, minlength=n_classes)
-    from_source = np.where(counts > 0, replay, 1) * (totals > 0)
+    from_source = ((counts == 0) & (totals > 0)).astype(float)
     rows, weights = np.empty(0, np.intp), np.empty(0)
     if from_source.any():
         odds = trust * (from_source / np.where(totals > 0, totals, 1))[source.y]
@@ -72,5 +72,5 @@ def finetuning_rows(
     return (
         np.concatenate([X_target, source.rows.X[rows]]),
         np.r_[y_target, source.y[rows]],
-        np.r_[((1 - from_source) / np.maximum(counts, 1))[y_target], weights],
+        np.r_[1 / counts[y_target], weights],
     )

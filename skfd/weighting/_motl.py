@@ -64,8 +64,6 @@ class MOTLClassifier(NeuralClassifier):
         Initial learning rate of fine-tuning.
     patience : int, default=3
         Epochs without improvement after which fine-tuning halves its rate.
-    replay : float, default=0.25
-        Share of each fine-tuning batch that comes from the weighted source.
     {parameters}
 
     Attributes
@@ -98,7 +96,6 @@ class MOTLClassifier(NeuralClassifier):
     finetune_epochs: int | None
     finetune_lr: float
     patience: int
-    replay: float
 
     def __init__(
         self,
@@ -110,7 +107,6 @@ class MOTLClassifier(NeuralClassifier):
         finetune_epochs: int | None = None,
         finetune_lr: float = 0.001,
         patience: int = 3,
-        replay: float = 0.25,
         width: int = 16,
         depth: int = 1,
         max_epochs: int = 20,
@@ -186,7 +182,6 @@ class MOTLClassifier(NeuralClassifier):
         check_freeze(self.freeze)
         check_number(self.scoring_share, "scoring_share", above=0, at_most=1)
         check_number(self.finetune_lr, "finetune_lr", above=0)
-        check_number(self.replay, "replay", at_least=0, below=1)
         check_count(self.patience, "patience", at_least=0)
         if self.finetune_epochs is not None:
             check_count(self.finetune_epochs, "finetune_epochs")
@@ -230,11 +225,7 @@ class MOTLClassifier(NeuralClassifier):
             right = infer(network, X_target).argmax(axis=1) == y_target
             kept = right | ~np.isin(y_target, y_target[right])  # no class loses all its rows
             X_target, y_target = X_target[kept], y_target[kept]
-        # The scoring network must judge the source by the target, not by the source's own labels.
-        replay = 0 if scoring else self.replay
-        rows, labels, weights = finetuning_rows(
-            source, X_target, y_target, replay, len(self.classes_)
-        )
+        rows, labels, weights = finetuning_rows(source, X_target, y_target, len(self.classes_))
         freeze_layers(network, self.freeze)
         halving = LRScheduler(
             "ReduceLROnPlateau",
