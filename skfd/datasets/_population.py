@@ -79,7 +79,7 @@ def _harmless_impacts(
         return fault_impacts(rng, machine, race, n_samples, fs), rng.uniform(0, _FAINT)
     if kind == "random":  # cavitation, process noise, a dropped tool
         times = rng.uniform(0, duration, int(log_uniform(rng, 1, 200) * duration) + 1)
-        level = log_uniform(rng, 0.1, 1.5)
+        level = log_uniform(rng, 0.1, 4)
     else:  # blades, a coupling or a rub; or a drive's switching
         rate = (
             shaft * rng.choice([1, 1, 2, 2, 3, 4, 6]) if kind == "shaft" else rng.choice([100, 120])

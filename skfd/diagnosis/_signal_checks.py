@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.ndimage import median_filter
 from scipy.signal import get_window
+from scipy.special import gammainccinv
 from sklearn.utils import gen_batches
 
 from skfd.recordings._windows import rows_by_recording
@@ -18,7 +19,7 @@ Rows = NDArray[np.intp]
 
 _SPECTRUM_WINDOWS = 16  # enough for a steady spectrum
 _QUIET = 8  # this many times below a machine's healthy level, it is not running as usual
-_IMPULSIVE = 5.5  # kurtosis. Noise has 3, and healthy machines seldom more than 4.5.
+_IMPULSIVE = 5.0  # kurtosis. Noise has 3, and healthy machines seldom more than 4.
 _CLIPPED = 0.02
 _MUFFLED = 1e-3  # power just above 1 kHz, against the power of the noise at low frequencies
 
@@ -75,7 +76,7 @@ def is_too_quiet(
     return usual.size > 0 and rms * _QUIET < np.quantile(usual, 0.5, method="higher")
 
 
-def doubt_about_health(windows: NDArray[np.void], *, impacts: bool = True) -> str | None:
+def doubt_about_health(windows: NDArray[np.void]) -> str | None:
     """Say why these windows of one recording are no evidence of a healthy bearing, if so."""
     signals = windows["signal"].astype(float)
     signals -= signals.mean(axis=2, keepdims=True)
@@ -83,7 +84,9 @@ def doubt_about_health(windows: NDArray[np.void], *, impacts: bool = True) -> st
     top = 0.4 * np.fmin(fs, windows["sensor_fs"][0])
     power = (np.abs(fft.rfft(signals * get_window("hann", signals.shape[2]))) ** 2).mean(axis=0)
     hz = fft.rfftfreq(signals.shape[2], 1 / fs)
-    spectra = [_Spectrum(hz[hz <= top], channel[hz <= top], len(signals)) for channel in power]
+    # Overlapping windows average out less noise than their number suggests.
+    n_apart = len(np.unique(np.round(windows["start"] * fs / signals.shape[2])))
+    spectra = [_Spectrum(hz[hz <= top], channel[hz <= top], n_apart) for channel in power]
 
     at_limits = (signals == signals.max(axis=2, keepdims=True)) | (
         signals == signals.min(axis=2, keepdims=True)
@@ -94,12 +97,16 @@ def doubt_about_health(windows: NDArray[np.void], *, impacts: bool = True) -> st
         return "drift or no high frequencies: is the sensor loose?"
     if not any(spectrum.shows_a_machine(windows["rpm"][0] / 60) for spectrum in spectra):
         return "only sensor noise: is the machine stopped?"
-    # Differencing removes the shaft's tones, which would mask impacts.
-    for view in (signals, np.diff(signals)) if impacts else ():
-        kurtosis = (view**4).mean(axis=2) / (view**2).mean(axis=2) ** 2
-        if np.median(kurtosis, axis=0).max() > _IMPULSIVE:
-            return "impacts that no known fault explains: check the mounting, speed and bearing"
     return None
+
+
+def is_impulsive(windows: NDArray[np.void]) -> bool:
+    """Tell whether many of a recording's windows hold impacts. One knock does not count."""
+    signals = windows["signal"] - windows["signal"].mean(axis=2, keepdims=True, dtype=float)
+    # Differencing removes the shaft's tones, which would mask impacts.
+    squares = signals**2, np.diff(signals) ** 2
+    kurtosis = np.max([(s**2).mean(axis=2) / s.mean(axis=2) ** 2 for s in squares], axis=(0, 2))
+    return bool(np.quantile(kurtosis, 0.7, method="lower") > _IMPULSIVE)
 
 
 @dataclass(frozen=True)
@@ -115,7 +122,7 @@ class _Spectrum:
     def is_muffled(self) -> bool:
         """A loose mounting acts as a low-pass filter, and lets the signal drift."""
         above = max(self._floor(1000, 1500), self._floor(1500, np.inf))
-        drifting = self.power[self.hz < 4].sum() > 0.8 * self.power.sum()
+        drifting = self.power[self.hz < 4].sum() > 0.5 * self.power.sum()
         return bool(drifting or above < _MUFFLED * self._floor(20, 300))
 
     def shows_a_machine(self, shaft: float) -> bool:
@@ -128,9 +135,9 @@ class _Spectrum:
             harmonic = np.round(self.hz / mains)
             hum |= (np.abs(self.hz - harmonic * mains) <= 2 * spacing) & (harmonic <= 7)
         hum &= ~(np.abs(self.hz - shaft) <= 0.05 * shaft + spacing)
-        # Overlapping windows average out less noise than their number suggests.
-        averaged = max(1, self.n_averaged / 2)
-        chance = 1 + 8 / np.sqrt(averaged) + 20 / averaged
+        # Noise alone passes this height in one recording of a thousand, with room for the floor's error.
+        averaged = self.n_averaged
+        chance = 1.5 * gammainccinv(averaged, 1e-3 / len(self.hz)) / gammainccinv(averaged, 0.5)
         tones = self.power > chance * median_filter(self.power, 41, mode="mirror")
         if (tones & ~hum & (self.hz > 3)).any():
             return True

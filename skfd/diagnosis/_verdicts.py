@@ -14,6 +14,7 @@ from skfd.diagnosis._conditions import condition_of
 from skfd.diagnosis._signal_checks import (
     doubt_about_health,
     healthy_levels,
+    is_impulsive,
     is_too_quiet,
     levels,
     spread_sample,
@@ -25,7 +26,7 @@ from skfd.recordings._windows import recording_times, require_windows, rows_by_r
 UNCERTAIN = "uncertain"
 
 _SURE = 0.7  # a lower probability or agreement is no verdict
-_CLEAR_LINE = 2.0  # a fault's harmonics, against the spectrum's floor
+_ANY_LINE, _CLEAR_LINE = 1.2, 1.7  # a fault's harmonics, against the spectrum's floor
 _LEAD = 1.15  # and against the harmonics of the verdict's own fault
 
 
@@ -147,10 +148,15 @@ def _doubt(windows: NDArray[np.void], verdict: str | None, known: list[str | Non
         rival = lines[AXES.index(verdict)] if verdict in AXES else np.sort(lines)[-2]
         if unknown and lines.max() > max(_CLEAR_LINE, _LEAD * rival):
             return f"the envelope shows {strongest} fault lines, which the model has not learned"
-    if verdict == "normal":
-        return doubt_about_health(windows)
-    if verdict is None and "normal" not in known:  # this may be the healthy class
-        return doubt_about_health(windows, impacts=False)
+    may_be_healthy = verdict == "normal" or (verdict is None and "normal" not in known)
+    if may_be_healthy and (reason := doubt_about_health(windows)):
+        return reason
+    # A race's defect strikes regularly. A ball's may not, since the ball turns.
+    lacks_line = (
+        verdict in AXES[:2] and lines is not None and lines[AXES.index(verdict)] < _ANY_LINE
+    )
+    if (verdict == "normal" or lacks_line) and is_impulsive(windows):
+        return "impacts that no known fault explains: check the mounting, speed and bearing"
     return None
 
 

@@ -197,10 +197,13 @@ def fault_lines(windows: NDArray[np.void]) -> NDArray[np.float64] | None:
         return None
     depths = (spectra.reshape(len(windows), len(VIEWS), len(AXES), -1) ** 2).mean(axis=0)
     depths = depths[VIEWS.index("resonant")]
-    teeth = np.outer(np.linspace(1 - SLIP, 1 + SLIP, 13), [1, 2, 3])
+    slips = np.linspace(-1, 1, 21)
+    teeth = np.outer(1 + SLIP * slips, [1, 2, 3])
     bins = np.rint(np.interp(teeth, SPAN, (0, depths.shape[1] - 1))).astype(np.intp)
     # The geometric mean asks for all three harmonics, which a stray line does not have.
-    combs = np.exp(np.log(depths[:, bins] + 1e-9).mean(axis=2)).max(axis=1)
+    combs = np.exp(np.log(depths[:, bins] + 1e-9).mean(axis=2))
+    # Where two faults could claim the same lines, the nearer has the better claim.
+    combs = (combs * (1 - 0.4 * np.abs(slips))).max(axis=1)
     return combs / np.median(depths, axis=1).astype(float).clip(1e-9)
 
 
