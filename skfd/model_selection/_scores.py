@@ -41,6 +41,13 @@ class Evidence:
         return np.asarray(self.classifier.predict(self.X_target))
 
     @cached_property
+    def proba(self) -> NDArray[np.float64]:
+        """The target's probabilities, or votes if the classifier gives none."""
+        if hasattr(self.classifier, "predict_proba"):
+            return np.asarray(self.classifier.predict_proba(self.X_target))
+        return (self.predicted[:, None] == np.unique(self.predicted)).astype(float)
+
+    @cached_property
     def source_recall(self) -> float:
         """A model that always says the same agrees with itself, but cannot tell the source apart."""
         if self.X is None:
@@ -79,7 +86,9 @@ def _cluster_agreement(evidence: Evidence) -> float:
     means[shares == 0] = class_means(points, predicted, len(classes))[0][shares == 0]
     cost = labelling_costs(points, predicted, means)[1]
     agreeing = np.mean(predicted[neighbours(points, 5)] == predicted[:, None])
-    return float(agreeing / (1 + cost) * min(1, 0.1 + evidence.source_recall))
+    # On a healthy target many models predict alike, and the surest of them is preferred.
+    tie_break = 1 - 1e-4 * (1 - evidence.proba.max(axis=1).mean())
+    return float(agreeing / (1 + cost) * min(1, 0.1 + evidence.source_recall) * tie_break)
 
 
 def _recording_agreement(evidence: Evidence) -> float:
@@ -88,9 +97,8 @@ def _recording_agreement(evidence: Evidence) -> float:
             "recording_agreement needs several rows per recording. Pass windows as X_target, or "
             "groups=, or use 'cluster_agreement'."
         )
-    labels = np.unique(evidence.predicted, return_inverse=True)[1]
-    votes = np.zeros((evidence.recordings.max() + 1, labels.max() + 1))
-    np.add.at(votes, (evidence.recordings, labels), 1)
+    votes = np.zeros((evidence.recordings.max() + 1, evidence.proba.shape[1]))
+    np.add.at(votes, evidence.recordings, evidence.proba)
     return float(np.mean(votes.max(axis=1) / votes.sum(axis=1)) * evidence.source_recall)
 
 
@@ -124,7 +132,8 @@ def recording_agreement(
 ) -> float:
     """Score how far the windows of each target recording get one class, from 0 to 1.
 
-    It is multiplied by the model's balanced accuracy on the source.
+    It is the mean probability that a window gives to its recording's most probable class,
+    multiplied by the model's balanced accuracy on the source.
 
     Parameters
     ----------

@@ -1,0 +1,62 @@
+"""Data that several test modules use."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.signal import fftconvolve
+
+from skfd import Bearing, Recording, make_windows
+from skfd.datasets import simulate_recordings
+
+ROOT = Path(__file__).parent.parent
+BEARING = Bearing.from_geometry(9, 7.94, 39.04)
+QUICK = {"max_epochs": 5, "random_state": 0}
+
+needs_data = pytest.mark.skipif(
+    not (Path(os.environ.get("SKFD_DATA", "/nowhere")) / "hit_sm").is_dir(),
+    reason="SKFD_DATA does not point at the public recordings",
+)
+
+
+def blobs(counts=(60, 60, 60), shift=0.0, seed=0):
+    """Three well-separated classes in six dimensions."""
+    y = np.repeat([0, 1, 2], counts)
+    X = 6 * np.eye(3, 6)[y] + np.random.default_rng(seed).normal(size=(len(y), 6)) + shift
+    return X, np.array(["normal", "inner", "outer"])[y]
+
+
+def simulated(seed, **settings):
+    settings = {"n_recordings": 2, "duration": 3} | settings
+    return make_windows(simulate_recordings(random_state=seed, **settings), duration=0.5)
+
+
+def textbook(label, *, rpm=1500, bearing=BEARING, fs=12_000, seconds=2, level=1.5, seed=0, **facts):
+    """A bearing signal from a model that shares no code with the package's simulator.
+
+    The shaft harmonics nearest the fault frequencies are the strongest.
+    """
+    rng = np.random.default_rng(seed)
+    t = np.arange(round(seconds * fs)) / fs
+    shaft = rpm / 60
+    signal = rng.normal(size=len(t))
+    for order in range(1, 14):
+        strong = order in (round(bearing.bpfo), round(bearing.bpfi))
+        signal += (4 if strong else 1 / order) * np.sin(
+            2 * np.pi * order * shaft * t + rng.uniform(0, 7)
+        )
+    if label != "normal":
+        rate = (
+            shaft * {"outer": bearing.bpfo, "inner": bearing.bpfi, "ball": 2 * bearing.bsf}[label]
+        )
+        times = np.cumsum(rng.normal(1, 0.005, int(seconds * rate * 1.1))) / rate
+        times = times[times < t[-1]]
+        depth, order = {"outer": (0, 0), "inner": (0.8, 1), "ball": (0.6, bearing.ftf)}[label]
+        forces = 1 + depth * np.cos(2 * np.pi * order * shaft * times)
+        ringing = np.exp(-900 * t[: fs // 100]) * np.sin(2 * np.pi * 0.3 * fs * t[: fs // 100])
+        impacts = fftconvolve(np.bincount((times * fs).astype(int), forces, len(t)), ringing)[
+            : len(t)
+        ]
+        signal += level * impacts / impacts.std()
+    return Recording(signal, fs, rpm, bearing, label, **({"name": f"{label}{seed}"} | facts))

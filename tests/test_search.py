@@ -1,0 +1,204 @@
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import loguniform
+from sklearn import model_selection as stock
+from sklearn.dummy import DummyClassifier
+from sklearn.exceptions import FitFailedWarning
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from skfd import (
+    BearingDiagnoser,
+    EnvelopeTransformer,
+    GridSearchCV,
+    InstanceWeighter,
+    MOTLClassifier,
+    Pipeline,
+    RandomizedSearchCV,
+    RecordingKFold,
+    WDAClassifier,
+    make_windows,
+)
+from skfd.datasets import simulate_recordings
+from tests.helpers import QUICK, blobs, simulated
+
+X, y = blobs()
+TARGET, TRUTH = blobs(shift=np.array([6, 0, 0, 3, 0, 0]), seed=1)
+
+
+def pipeline(last=None, front=None):
+    return Pipeline(
+        [("front", front or StandardScaler()), ("last", last or WDAClassifier(**QUICK))]
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_folds_partition_the_rows_and_never_leak(seed):
+    rng = np.random.default_rng(seed)
+    recordings = [
+        recording
+        for label, count in zip(
+            ["normal", "inner", "outer"], [1, *rng.integers(1, 5, 2)], strict=True
+        )
+        for recording in simulate_recordings(
+            labels=label, n_recordings=int(count), fs=1000, random_state=rng
+        )
+    ]
+    W, labels = make_windows(recordings, duration=0.5, hop=0.1)
+    order = rng.permutation(len(W))
+    W, labels, tested = W[order], labels[order], []
+    for train, test in RecordingKFold(3).split(W, labels):
+        assert set(labels[train]) == set(labels)
+        for shared in set(W["recording"][train]) & set(W["recording"][test]):
+            a, b = (rows[W["recording"][rows] == shared] for rows in (train, test))
+            assert len(set(W["recording"][labels == labels[a[0]]])) == 1
+            assert np.abs(W["start"][a, None] - W["start"][b]).min() > 0.999  # a window and a gap
+        tested += test.tolist()
+    assert sorted(tested) == list(range(len(W)))
+
+
+def test_without_a_target_the_results_equal_scikit_learns():
+    grid = {
+        "last__C": [1e-3, 1],
+        "last__kernel": ["rbf", "linear"],
+        "front__with_std": [True, False],
+    }
+    settings = {
+        "cv": stock.KFold(3, shuffle=True, random_state=0),
+        "scoring": ["accuracy", "f1_macro"],
+        "refit": "f1_macro",
+        "return_train_score": True,
+    }
+    ours, theirs = (
+        kind(pipeline(SVC()), grid, **settings).fit(X, y)
+        for kind in (GridSearchCV, stock.GridSearchCV)
+    )
+    found, expected = (
+        pd.DataFrame(s.cv_results_).filter(regex="^(?!.*time)") for s in (ours, theirs)
+    )
+    pd.testing.assert_frame_equal(found, expected, check_like=True, check_dtype=False)
+    assert (ours.best_params_, ours.score(X, y)) == (theirs.best_params_, theirs.score(X, y))
+
+
+@pytest.mark.parametrize("healthy", [False, True])
+def test_the_default_score_picks_well_whatever_the_mix(healthy):
+    target, truth = (TARGET[:60], TRUTH[:60]) if healthy else (TARGET, TRUTH)
+    candidates = [
+        DummyClassifier(strategy="constant", constant="inner"),
+        SVC(kernel="linear"),
+        WDAClassifier(target_proportions="source", random_state=0),
+        WDAClassifier(lr=1e-7, **QUICK),
+    ]
+    search = GridSearchCV(pipeline(), {"last": candidates}).fit(X, y, X_target=target)
+    assert search.best_index_ == (1 if healthy else 2)
+    assert search.score(target, truth) > 0.97
+
+
+class Spy(MOTLClassifier):
+    seen = []  # noqa: RUF012
+
+    def fit(self, X, y, X_target=None, y_target=None):
+        self.seen.append((len(X), len(X_target)))
+        return super().fit(X, y, X_target, y_target)
+
+
+def test_two_labels_per_class_and_mixed_candidates():
+    partial = np.where(np.arange(180) % 30 == 0, TRUTH, None)
+    grid = [
+        {"last": [SVC(kernel="linear"), WDAClassifier(**QUICK)]},
+        {"last": [Spy(weighter=InstanceWeighter(), **QUICK)], "last__weighter__kld_weight": [0.2]},
+    ]
+    search = GridSearchCV(pipeline(), grid, error_score="raise").fit(X, y, TARGET, partial)
+    assert Spy.seen[:2] == [(180, 177)] * 2  # the whole source, and no tested row
+    svm = pipeline(SVC(kernel="linear")).fit(X, y)
+    assert search.cv_results_["mean_test_score"][0] == pytest.approx(
+        svm.score(TARGET[::30], TRUTH[::30])
+    )
+    assert search.best_score_ == 1
+
+
+class Counting(EnvelopeTransformer):
+    rows = 0
+
+    def transform(self, X):
+        Counting.rows += len(X)
+        return super().transform(X)
+
+
+def test_candidates_share_their_features():
+    (source, labels), (target, _) = simulated(0), simulated(1)
+    grid = {"front__n_bins": [32, 64], "last__width": [4, 8, 16]}
+    search = GridSearchCV(
+        pipeline(front=Counting()),
+        grid,
+        scoring=["cluster_agreement", "recording_agreement"],
+        refit=False,
+        cv=2,
+    )
+    search.fit(source, labels, X_target=target)
+    assert Counting.rows == 2 * (len(source) + len(target))
+    assert search.cv_results_["mean_test_recording_agreement"].min() > 0.6
+
+
+def test_searching_the_diagnoser_without_a_source():
+    target, truth = simulated(1)
+    search = GridSearchCV(BearingDiagnoser(n_simulated=300, random_state=0), {"lr": [1e-8, 0.003]})
+    assert search.fit(None, None, X_target=target).score(target, truth) > 0.9
+
+
+def test_own_scorers_get_the_whole_model_and_the_raw_rows():
+    def scorer(estimator, source, labels, X_target):
+        return estimator["last"].width + (X_target is TARGET)
+
+    search = GridSearchCV(pipeline(), {"last__width": [2, 4]}, scoring=scorer).fit(X, y, TARGET)
+    assert search.cv_results_["mean_test_score"].tolist() == [3, 5]
+
+
+def test_a_failing_candidate_is_reported_and_ranked_last():
+    with pytest.warns(FitFailedWarning, match="(?s)1 of 2.*lr must be"):
+        search = GridSearchCV(pipeline(), {"last__lr": [-1, 0.01]}).fit(X, y, TARGET)
+    assert search.cv_results_["rank_test_score"].tolist() == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "params", "message"),
+    [
+        ({"scoring": "accuracy"}, {"X_target": TARGET}, "needs target labels"),
+        ({"scoring": "cluster_agreement"}, {}, "needs X_target"),
+        ({"scoring": ["accuracy", "f1_macro"]}, {}, "set refit"),
+        ({}, {"Xtarget": TARGET}, "does not accept"),
+        ({}, {"y_target": TRUTH}, "without X_target"),
+    ],
+)
+def test_bad_arguments_fail_before_any_fit(settings, params, message):
+    with pytest.raises(ValueError, match=message):
+        GridSearchCV(pipeline(), {}, **settings).fit(X, y, **params)
+
+
+def test_processes_and_a_dask_cluster_give_the_serial_result():
+    from dask.distributed import Client
+
+    def run(n_jobs):
+        search = RandomizedSearchCV(
+            pipeline(),
+            {"last__lr": loguniform(1e-5, 1e-2)},
+            n_iter=4,
+            random_state=0,
+            n_jobs=n_jobs,
+        )
+        return search.fit(X, y, X_target=TARGET).cv_results_["mean_test_score"]
+
+    serial = run(None)
+    assert_allclose(run(2), serial, rtol=1e-6)
+    cluster = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with Client(**cluster) as client, joblib.parallel_config(backend="dask"):
+        assert_allclose(run(-1), serial, rtol=1e-6)
+        assert any(client.run(lambda: "torch" in __import__("sys").modules).values())

@@ -1,0 +1,166 @@
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from skorch.callbacks import Callback
+
+from skfd import (
+    InstanceWeightedClassifier,
+    InstanceWeighter,
+    MOTLClassifier,
+    make_pipeline,
+    presets,
+)
+from skfd.weighting import _indicators
+from tests.helpers import QUICK, blobs
+
+X, y = blobs()
+FEW = blobs((3, 3, 3), shift=1, seed=1)
+TEST = blobs(shift=1, seed=2)
+BAD = np.random.default_rng(0).random(len(y)) < 0.35
+POLLUTED = np.where(BAD, np.roll(y, 60), y)
+
+
+def equation_8(rows, reference, gamma):
+    return (
+        1
+        - 2 * rbf_kernel(rows, reference, gamma).mean(axis=1)
+        + rbf_kernel(reference, gamma=gamma).mean()
+    )
+
+
+def ramp(values):
+    top = values.mean() + values.std()
+    return np.clip((top - values) / (top - values.min()), 0, 1)
+
+
+def test_the_weights_follow_the_papers_equations(monkeypatch):
+    monkeypatch.setattr(_indicators, "_BLOCK_VALUES", 64)  # many blocks
+    weighter = InstanceWeighter(
+        LogisticRegression(), kld_weight=0.3, gamma=0.05, mmd_reference="all"
+    )
+    weighter.fit(X, POLLUTED, *FEW)
+    model = LogisticRegression().fit(*FEW)
+    kld = -np.log(model.predict_proba(X)[POLLUTED[:, None] == model.classes_])
+    mmd = equation_8(X, FEW[0], 0.05)
+    assert_allclose(weighter.kld_, kld, rtol=1e-6)
+    assert_allclose(weighter.mmd_, mmd)
+    assert_allclose(weighter.weights_, 0.3 * ramp(kld) + 0.7 * ramp(mmd), atol=1e-6)
+
+
+def test_by_default_a_row_is_compared_with_its_own_class():
+    weighter = InstanceWeighter(gamma=0.05).fit(X, y, *FEW)
+    assert_allclose(weighter.mmd_[60:120], equation_8(X[60:120], FEW[0][3:6], 0.05))
+
+
+def test_without_target_labels_mmd_alone_decides():
+    weighter = InstanceWeighter().fit(X + 1e4, y, X_target=TEST[0] + 1e4)
+    assert_allclose(weighter.weights_, ramp(equation_8(X, TEST[0], weighter.gamma_)), atol=1e-6)
+
+
+def test_equal_rows_and_a_far_class_lose_nothing():
+    same = np.ones((6, 2))
+    assert_array_equal(InstanceWeighter().fit(same, [0, 1] * 3, same, [0, 1] * 3).weights_, 1)
+    far = X + 50 * (y == "outer")[:, None]
+    weights = InstanceWeighter().fit(far, y, X_target=X).weights_
+    assert np.isfinite(weights).all() and weights[y == "outer"].mean() > 0.2
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [RandomForestClassifier(30, random_state=0), make_pipeline(StandardScaler(), SVC(C=100))],
+)
+def test_weights_rescue_a_classic_classifier(estimator):
+    weighted = InstanceWeightedClassifier(estimator).fit(X, POLLUTED, *FEW)
+    assert weighted.score(*TEST) > 0.97 > 0.85 > estimator.fit(X, POLLUTED).score(*TEST)
+
+
+def test_a_classifier_without_sample_weight_is_refused():
+    with pytest.raises(ValueError, match="takes no sample_weight"):
+        InstanceWeightedClassifier(KNeighborsClassifier()).fit(X, y, *FEW)
+
+
+@pytest.mark.parametrize("weighter", [None, "kld", "mmd", InstanceWeighter(LogisticRegression())])
+def test_motl_distrusts_wrong_labels(weighter):
+    model = MOTLClassifier(weighter=weighter, max_epochs=10, random_state=0).fit(X, POLLUTED, *FEW)
+    assert roc_auc_score(~BAD, model.source_weights_) > 0.95
+    assert model.score(*TEST) > 0.95
+
+
+@pytest.mark.parametrize("weighter", ["uniform", "target_dropout"])
+def test_the_unweighted_ablations(weighter):
+    model = MOTLClassifier(weighter=weighter, **QUICK).fit(X, y, *FEW)
+    assert_array_equal(model.source_weights_, 1)
+    assert [epoch["stage"] for epoch in model.history_] == ["pretrain"] * 5 + ["finetune"] * 5
+    assert model.score(*TEST) > 0.97
+
+
+class Snapshots(Callback):
+    def __init__(self):
+        self.states = []
+
+    def on_train_end(self, net, **kwargs):
+        self.states.append({k: v.clone() for k, v in net.module_.state_dict().items()})
+
+
+@pytest.mark.parametrize(
+    ("freeze", "trained"),
+    [
+        (None, {"stem", "block1", "neck"}),
+        ("stem", {"block1", "neck"}),
+        (2, {"neck"}),
+        ("backbone", set()),
+    ],
+)
+def test_what_fine_tuning_changes(freeze, trained):
+    snapshots = Snapshots()
+    MOTLClassifier(freeze=freeze, callbacks=[snapshots], **QUICK).fit(X, y, *FEW)
+    before, after = snapshots.states[-2:]
+    changed = [name for name in before if not torch.equal(before[name], after[name])]
+    assert {name.split(".")[1] for name in changed if name.startswith("backbone")} == trained
+    assert "head.weight" in changed and not any("running" in name for name in changed)
+
+
+def test_the_rate_is_halved_on_a_plateau():
+    model = MOTLClassifier(finetune_lr=1e-9, patience=0, min_steps=1, **QUICK).set_params(
+        finetune_lr=0.05, finetune_epochs=60
+    )
+    rates = sorted({e["lr"] for e in model.fit(X, y, *FEW).history_ if e["stage"] == "finetune"})
+    assert rates[-3:] == [0.0125, 0.025, 0.05]
+
+
+@pytest.mark.parametrize("labelled", [[0, 3, 6], [0, 1, 2], [0], []])
+def test_classes_without_target_labels_are_not_forgotten(labelled):
+    partial = np.full(9, None)
+    partial[labelled] = FEW[1][labelled]
+    assert MOTLClassifier(random_state=0).fit(X, y, FEW[0], partial).score(*TEST) > 0.97
+
+
+def test_a_new_target_label_becomes_a_class():
+    model = MOTLClassifier(random_state=0).fit(X[:120], y[:120], *FEW)
+    assert model.classes_.tolist() == ["inner", "normal", "outer"]
+    assert model.score(*TEST) > 0.93
+
+
+def test_number_labels_with_gaps_stay_numbers():
+    numbers = np.repeat([0, 1, 2], 60)
+    model = MOTLClassifier(**QUICK).fit(X, numbers, X[::60], [0, np.nan, 2])
+    assert model.predict(X).dtype == numbers.dtype
+    with pytest.raises(ValueError, match="-1.*None"):
+        model.fit(X, numbers, X[::60], [0, -1, 2])
+
+
+def test_the_motl_preset_runs_end_to_end():
+    signals = np.random.default_rng(0).normal(size=(6, 2048))
+    model = presets.motl_paper(max_epochs=1, random_state=0)
+    model.fit(signals[:4], [0, 1, 0, 1], X_target=signals[4:], y_target=[0, 1])
+    assert model[0].output_shape_ == (3, 224, 224)
+    assert len(model[-1].history_) == 4
+    assert_allclose(model.predict_proba(signals[:2]).sum(axis=1), 1)
