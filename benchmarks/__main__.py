@@ -13,6 +13,13 @@ from benchmarks import (
     width,
 )
 
+
+def speed_and_width(seeds: range) -> None:
+    """Print suite F and the width table, which have no seeds."""
+    speed.suite_f()
+    width.table()
+
+
 # Each benchmark, and how many seeds it runs by default.
 BENCHMARKS = {
     "A": (accuracy.suite_a, 3),
@@ -20,7 +27,7 @@ BENCHMARKS = {
     "C": (accuracy.suite_c, 3),
     "D": (accuracy.suite_d, 3),
     "E": (few_labels.suite_e, 5),
-    "F": (lambda seeds: (speed.suite_f(), width.table()), 1),
+    "F": (speed_and_width, 1),
     "ablation": (accuracy.ablation, 1),
     "verdicts": (accuracy.verdicts, 1),
     "search": (search.label_free_scores, 1),

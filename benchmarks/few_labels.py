@@ -79,7 +79,7 @@ def job(rigs: tuple[str, str], size: int, pollution: str, seed: int) -> Rows:
 
     forest = RandomForestClassifier(random_state=seed)
     motl = network().fit(X, y, **target)
-    models = {
+    models: dict[str, Any] = {
         "source only": network().fit(X, y),
         "target only": network().fit(X_target, y_target),
         "pooled": network().fit(X_pooled, y_pooled),

@@ -67,7 +67,7 @@ def _skada(method: str, X: Any, y: Any, X_target: Any, X_test: Any, seed: int) -
     )
     torch.manual_seed(seed)
     net = peers.Classifier(network.backbone.train(), network.head.in_features)
-    net = peers.fit_skada(method, net, X, labels, X_target, epochs=20, batch_size=64)
+    peers.fit_skada(method, net, X, labels, X_target, epochs=20, batch_size=64)
     with torch.no_grad():
         return classes[net(torch.as_tensor(X_test)).argmax(dim=1).numpy()]
 

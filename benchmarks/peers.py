@@ -128,8 +128,8 @@ def plain_motl(
 def fit_skada(
     method: str, net: nn.Module, X: NDArray[Any], y: NDArray[Any], X_target: NDArray[Any], *,
     epochs: int, batch_size: int, device: str = "cpu",
-) -> nn.Module:  # fmt: skip
-    """Fit skada's DeepJDOT or DeepCoral with its default weights, and return the network."""
+) -> None:  # fmt: skip
+    """Fit skada's DeepJDOT or DeepCoral with its default weights."""
     import skada.deep  # an extra, which only some benchmarks need
 
     model = getattr(skada.deep, method)(
@@ -144,4 +144,4 @@ def fit_skada(
             np.r_[y, -np.ones(len(X_target), int)],
             sample_domain=domains,
         )
-    return net.eval()
+    net.eval()

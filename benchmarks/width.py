@@ -170,7 +170,7 @@ def table() -> None:
             )
         )
         others["import skfd"] = _in_new_process(
-            "import time; t = time.perf_counter(); import skfd; print(f'{time.perf_counter() - t:.3f} s')"
+            "from timeit import timeit; print(f'{timeit(\"import skfd\", number=1):.3f} s')"
         )
         others["private memory, 4 GB memory map"] = _in_new_process(
             f"from benchmarks.width import memory_mapped; memory_mapped({folder!r})"

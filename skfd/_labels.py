@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from skfd.recordings._windows import describe_row, is_windows
 
 def n_rows(X: Any) -> int:
     """Return the number of rows of an array, a DataFrame, a sparse matrix or a list."""
-    return X.shape[0] if hasattr(X, "shape") else len(X)
+    return X.shape[0] if hasattr(X, "shape") else len(X if isinstance(X, Sized) else np.asarray(X))
 
 
 def take_rows(X: Any, rows: NDArray[np.intp]) -> Any:

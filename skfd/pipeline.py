@@ -9,12 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config, pipeline
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.utils.metadata_routing import MetadataRequest, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_memory, has_fit_parameter
 
 from skfd._fitting import unwrap
+from skfd._labels import check_all_labelled
+from skfd.recordings._windows import is_windows
 
 __all__ = ["Pipeline", "make_pipeline"]
 
@@ -140,6 +142,8 @@ class Pipeline(pipeline.Pipeline):
                     f"with an estimator that takes it, such as {example}."
                 )
         check_step_params(self, params, method)
+        if is_windows(X) and y is not None and is_classifier(self):
+            check_all_labelled(X, y)  # here the rows still know their recordings
         with _unfitted_on_failure(self):
             if target:
                 return _run_steps(self, method, X, y, target, params)

@@ -116,7 +116,7 @@ def test_simulated_impacts_come_at_the_fault_frequency(label, order, seed):
     )  # fmt: skip
     lines = np.abs(np.fft.rfft(np.abs(hilbert(recording.signal))))
     orders = np.arange(len(lines)) / recording.duration / 30
-    near = np.abs(orders - order) < 0.5
+    near = np.abs(orders - order) < 0.25
     assert orders[near][lines[near].argmax()] == pytest.approx(order, rel=0.02)
     spectrum = np.abs(np.fft.rfft(recording.signal))
     assert spectrum.argmax() / recording.duration == pytest.approx(4000, rel=0.1)

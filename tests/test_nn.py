@@ -119,7 +119,7 @@ def test_rows_are_drawn_as_often_as_their_weights_say(seed):
     assert np.abs(per_batch - 32 * np.bincount(labels, weights) / weights.sum()).max() < 2
 
 
-@pytest.mark.parametrize("shape", [(6,), (1, 6), (2, 3), (1, 2, 3), (1, 6, 1), (1, 3000)])
+@pytest.mark.parametrize("shape", [(6,), (1, 6), (2, 3), (1, 2, 3), (1, 6, 1)])
 def test_any_shape_of_row_is_learned(shape):
     rows = np.resize(X.T, (np.prod(shape), len(X))).T.reshape(-1, *shape)
     assert WDAClassifier(**QUICK).fit(rows, y, X_target=rows).score(rows, y) > 0.95

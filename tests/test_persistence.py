@@ -29,14 +29,25 @@ WDA = make_pipeline(skfd.EnvelopeTransformer(bearing=BEARING), skfd.WDAClassifie
 MODELS = [
     WDA,
     make_pipeline(skfd.STFTTransformer(), skfd.DANNClassifier(optimizer=torch.optim.Adam, **QUICK)),
-    make_pipeline(skfd.WPDTransformer(), skfd.MOTLClassifier(weighter=skfd.InstanceWeighter(), **QUICK)),
-    make_pipeline(skfd.WaveletFeatures(), skfd.InstanceWeightedClassifier(RandomForestClassifier(5))),
-    make_pipeline(skfd.WaveletFeatures(), skfd.CORALClassifier(nn.Sequential(nn.Linear(96, 8), nn.BatchNorm1d(8)), **QUICK)),
+    make_pipeline(
+        skfd.WPDTransformer(), skfd.MOTLClassifier(weighter=skfd.InstanceWeighter(), **QUICK)
+    ),
+    make_pipeline(
+        skfd.WaveletFeatures(), skfd.InstanceWeightedClassifier(RandomForestClassifier(5))
+    ),
+    make_pipeline(
+        skfd.WaveletFeatures(),
+        skfd.CORALClassifier(nn.Sequential(nn.Linear(96, 8), nn.BatchNorm1d(8)), **QUICK),
+    ),
     skfd.DCTLNClassifier(callbacks=[EarlyStopping("train_loss")], max_epochs=1),
     skfd.BearingDiagnoser(n_simulated=60, max_epochs=2),
-    skfd.GridSearchCV(WDA, {"wdaclassifier": [skfd.DDCClassifier(**QUICK)]}, cv=skfd.RecordingKFold(2)),
-    skfd.RandomizedSearchCV(WDA, {"wdaclassifier__lr": loguniform(1e-3, 1e-2)}, n_iter=1, scoring="cluster_agreement"),
-]  # fmt: skip
+    skfd.GridSearchCV(
+        WDA, {"wdaclassifier": [skfd.DDCClassifier(**QUICK)]}, cv=skfd.RecordingKFold(2)
+    ),
+    skfd.RandomizedSearchCV(
+        WDA, {"wdaclassifier__lr": loguniform(1e-3, 1e-2)}, n_iter=1, scoring="cluster_agreement"
+    ),
+]
 
 
 @pytest.mark.parametrize("model", MODELS, ids=range(len(MODELS)))

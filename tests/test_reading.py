@@ -27,7 +27,10 @@ TABLES = {
     "semicolons": ["Zeit [s];x;y", *GERMAN],
     "quoted decimal commas": ['"' + line.replace(";", '","') + '"' for line in ["t;x;y", *GERMAN]],
     "tabs": ["TIME\tX\tY", *lines(TIME, *SIGNAL, sep="\t")],
-    "spaces": ["# time (s) x (g) y (g)", *("  " + line for line in lines(TIME, *SIGNAL, sep="   "))],
+    "spaces": [
+        "# time (s) x (g) y (g)",
+        *("  " + line for line in lines(TIME, *SIGNAL, sep="   ")),
+    ],
     "spaces and decimal commas": [line.replace(";", " ") for line in GERMAN],
     "comma and space": ["time, x, y", *lines(TIME, *SIGNAL, sep=", ")],
     "titles": ["Pump 7, drive end", "Rate,12000", "2024-02-01", "", "time,x,y", *BODY],
@@ -41,9 +44,12 @@ TABLES = {
     "time last": ["x,y,Time (s)", *lines(*SIGNAL, TIME)],
     "row counter": [",time,x,y", *(f"{i},{line}" for i, line in enumerate(BODY))],
     "text column": ["time,x,y,state", *(line + ",running" for line in BODY)],
-    "timestamps over midnight": ["stamp,x,y", *lines(STAMPS.strftime("%d/%m/%Y %H:%M:%S.%f"), *SIGNAL)],
+    "timestamps over midnight": [
+        "stamp,x,y",
+        *lines(STAMPS.strftime("%d/%m/%Y %H:%M:%S.%f"), *SIGNAL),
+    ],
     "rounded times": ["time,x,y", *lines([f"{t:.4f}" for t in TIME], *SIGNAL)],
-}  # fmt: skip
+}
 
 
 def write(folder, rows, name="signal.csv", **options):
@@ -181,10 +187,19 @@ def test_damaged_binary_files(tmp_path, name, content):
     "manifest",
     [
         ["path,rpm,bearing,label,machine,time", "signal.csv,1797.5,6205,ok,007,2024-02-01 14:30"],
-        ["Survey", "", "File;RPM;Bearing;Label;Machine;Time;", ";;", r".\signal.csv;1797,5;3,58 5,42;ok;007;2024-02-01T14:30;"],
-        ["path,rpm,bpfo,bpfi,label,machine,time,notes", 'signal.csv,1797.5,3.58,5.42,ok,007,2024-02-01 14:30,"a, b"'],
+        [
+            "Survey",
+            "",
+            "File;RPM;Bearing;Label;Machine;Time;",
+            ";;",
+            r".\signal.csv;1797,5;3,58 5,42;ok;007;2024-02-01T14:30;",
+        ],
+        [
+            "path,rpm,bpfo,bpfi,label,machine,time,notes",
+            'signal.csv,1797.5,3.58,5.42,ok,007,2024-02-01 14:30,"a, b"',
+        ],
     ],
-)  # fmt: skip
+)
 def test_manifests(tmp_path, manifest):
     write(tmp_path, BODY)
     (recording,) = read_recordings(

@@ -101,13 +101,19 @@ def test_times_come_back_as_given(time):
         (lambda: Recording([0, np.nan, 1], 1, name="pump"), "'pump'.*NaN.*1 s"),
         (lambda: Recording(np.ones((1000, 3)), 1, name="pump"), r"'pump'.*signal\.T"),
         (lambda: noise(time="01/02/2024"), "ISO"),
-        (lambda: make_windows(Recording([[0, 1], [2, 2]], 2, name="pump"), duration=1), "'pump'.*channel 1 is dead"),
+        (
+            lambda: make_windows(Recording([[0, 1], [2, 2]], 2, name="pump"), duration=1),
+            "'pump'.*channel 1 is dead",
+        ),
         (lambda: make_windows([noise(2), noise()], duration=2), "#1.*shorter.*Lower duration"),
-        (lambda: make_windows([noise(), noise(fs=500, name="slow")], duration=1), "'slow'.*Pass fs="),
+        (
+            lambda: make_windows([noise(), noise(fs=500, name="slow")], duration=1),
+            "'slow'.*Pass fs=",
+        ),
         (lambda: make_windows([], duration=1), "No recordings"),
         (lambda: make_windows(noise(name="n" * 300), duration=1), "shorten its name"),
     ],
-)  # fmt: skip
+)
 def test_bad_recordings_are_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()

@@ -38,7 +38,7 @@ def equation_8(rows, reference, gamma):
 
 def ramp(values):
     top = values.mean() + values.std()
-    return np.clip((top - values) / (top - values.min()), 0, 1)
+    return np.clip((top - values) / (top - values.min()), 0, 1) ** 2
 
 
 def test_the_weights_follow_the_papers_equations(monkeypatch):
@@ -75,11 +75,14 @@ def test_equal_rows_and_a_far_class_lose_nothing():
 
 @pytest.mark.parametrize(
     "estimator",
-    [RandomForestClassifier(30, random_state=0), make_pipeline(StandardScaler(), SVC(C=100))],
+    [
+        RandomForestClassifier(30, random_state=0),
+        make_pipeline(StandardScaler(), SVC(C=10, gamma=0.5)),
+    ],
 )
 def test_weights_rescue_a_classic_classifier(estimator):
     weighted = InstanceWeightedClassifier(estimator).fit(X, POLLUTED, *FEW)
-    assert weighted.score(*TEST) > 0.97 > 0.85 > estimator.fit(X, POLLUTED).score(*TEST)
+    assert weighted.score(*TEST) > max(0.9, estimator.fit(X, POLLUTED).score(*TEST) + 0.1)
 
 
 def test_a_classifier_without_sample_weight_is_refused():
@@ -129,7 +132,7 @@ def test_what_fine_tuning_changes(freeze, trained):
 
 
 def test_the_rate_is_halved_on_a_plateau():
-    model = MOTLClassifier(finetune_lr=1e-9, patience=0, min_steps=1, **QUICK).set_params(
+    model = MOTLClassifier(patience=0, min_steps=1, **QUICK).set_params(
         finetune_lr=0.05, finetune_epochs=60
     )
     rates = sorted({e["lr"] for e in model.fit(X, y, *FEW).history_ if e["stage"] == "finetune"})

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from skfd._geometry import Points, Projection, class_means
-from skfd.adaptation._clusters import classes_are_clusters, relabel
+from skfd.adaptation._clusters import classes_are_clusters, relabel, within_source
 from skfd.nn._batches import Indices, Rows, SourceBatches, row_chunks
 from skfd.nn._net import infer
 from skfd.nn._network import Network
@@ -50,7 +50,10 @@ def estimate_labels(
 
     source_points, points = place(X, features), place(X_target, target_features)
     means, shares = class_means(source_points, y, network.head.out_features)
-    corrected = relabel(points, n_inputs, labels[target_rows], means)
+    settled = within_source(
+        points[:, :n_inputs], labels[target_rows], source_points[:, :n_inputs], y
+    )
+    corrected = relabel(points, n_inputs, labels[target_rows], means, settled)
     unchanged = (corrected == labels[target_rows]).all()
     if unchanged or not shares.all() or not classes_are_clusters(source_points, n_inputs, y, means):
         return labels

@@ -25,11 +25,18 @@ _VALLEY = 0.02  # classes that part more neighbours than this cut through a clus
 _FEWEST_ROWS = 20
 
 
-def relabel(points: Points, n_inputs: int, labels: Labels, source_means: Points) -> Labels:
+def relabel(
+    points: Points,
+    n_inputs: int,
+    labels: Labels,
+    source_means: Points,
+    settled: NDArray[np.bool_] | bool = False,
+) -> Labels:
     """Return better labels than ``labels`` if the points clearly show some, or else ``labels``.
 
     Neighbours are found in the first ``n_inputs`` columns, which describe the input. The
     other columns are learned features, in which the model's own boundary looks like a valley.
+    A labelling that overturns the ``settled`` rows is not considered.
     """
     if len(points) < _FEWEST_ROWS:
         return labels
@@ -45,9 +52,19 @@ def relabel(points: Points, n_inputs: int, labels: Labels, source_means: Points)
         for _ in range(5):
             candidate = labelling_costs(points, candidate, source_means)[0].argmin(axis=1)
         cost = labelling_costs(points, candidate, source_means)[1]
-        if cost < lowest and parted(candidate) <= allowed:
+        overturned = np.mean(settled & (candidate != labels))
+        if cost < lowest and parted(candidate) <= allowed and overturned <= _VALLEY:
             best, lowest = candidate, cost
     return best
+
+
+def within_source(inputs: Points, labels: Labels, source: Points, y: Labels) -> NDArray[np.bool_]:
+    """Mark the rows that lie among source rows of their own label. There the model is right."""
+    among_source = cdist(source, source)
+    np.fill_diagonal(among_source, np.inf)
+    distances = cdist(inputs, source)
+    close = distances.min(axis=1) <= np.median(among_source.min(axis=1))
+    return close & (y[distances.argmin(axis=1)] == labels)
 
 
 def classes_are_clusters(points: Points, n_inputs: int, labels: Labels, means: Points) -> bool:

@@ -184,7 +184,7 @@ class BearingDiagnoser(ClassifierMixin, BaseEstimator):
         )
         self.target_proportions_ = classifier.target_proportions_
         self.healthy_levels_ = []
-        if target is not None:
+        if target is not None and features is not None:
             self.healthy_levels_ = healthy_levels(target, is_normal[classifier.predict(features)])
         return self
 

@@ -135,7 +135,7 @@ class _Spectrum:
             harmonic = np.round(self.hz / mains)
             hum |= (np.abs(self.hz - harmonic * mains) <= 2 * spacing) & (harmonic <= 7)
         hum &= ~(np.abs(self.hz - shaft) <= 0.05 * shaft + spacing)
-        # Noise alone passes this height in one recording of a thousand, with room for the floor's error.
+        # Noise passes this height in one recording of a thousand, even if the floor is misjudged.
         averaged = self.n_averaged
         chance = 1.5 * gammainccinv(averaged, 1e-3 / len(self.hz)) / gammainccinv(averaged, 0.5)
         tones = self.power > chance * median_filter(self.power, 41, mode="mirror")

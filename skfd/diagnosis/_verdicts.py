@@ -90,6 +90,7 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
             mean = proba[live].mean(axis=0)
             guess, probability = classes[mean.argmax()], mean.max()
             agreement = np.mean(proba[live].argmax(axis=1) == mean.argmax())
+        reason: str | None
         if len(live) < len(rows):
             reason = "the machine is stopped" if X["rpm"][rows[0]] == 0 else "the signal drops out"
         else:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skfd._checks import check_count, check_number
+from skfd._labels import n_rows
 from skfd.features._base import Floats, SignalTransformer
 from skfd.features._demodulation import VIEWS, envelope_spectra
 from skfd.recordings import Bearing
@@ -231,7 +232,7 @@ def flat_rows(signals: NDArray[Any]) -> NDArray[np.bool_]:
 
 def _fact(X: Any, field: str, given: float | None, argument: str) -> NDArray[np.float64]:
     """Return one value per row, from the windows or else from the constructor."""
-    values = X[field] if is_windows(X) else np.full(len(X), np.nan)
+    values = X[field] if is_windows(X) else np.full(n_rows(X), np.nan)
     if given is not None:
         values = np.where(np.isnan(values), check_number(given, argument, above=0), values)
     if (unknown := np.isnan(values)).any():

@@ -49,7 +49,7 @@ class Evidence:
 
     @cached_property
     def source_recall(self) -> float:
-        """A model that always says the same agrees with itself, but cannot tell the source apart."""
+        """A model that always says the same agrees with itself, and fails on the source."""
         if self.X is None:
             return 1.0
         rows = _sample(n_rows(self.X))

@@ -106,7 +106,7 @@ class SourceBatches:
         self.weights = weights
         self.loss_weights: NDArray[np.float64] | None = None
         self.rng = rng
-        n_drawn = max(np.count_nonzero(weights), min_steps * batch_size, 2)
+        n_drawn = max(int(np.count_nonzero(weights)), min_steps * batch_size, 2)
         self.shape = (-(-n_drawn // batch_size), min(batch_size, n_drawn))
 
     def __len__(self) -> int:

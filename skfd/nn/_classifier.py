@@ -121,7 +121,8 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments, untouched, under their own names."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
 
     def check_settings(self) -> None:
         """Raise if a parameter is invalid."""

@@ -25,7 +25,7 @@ class ConvNormPool(nn.Module):
         self.pool = pool
 
     def forward(self, x: Tensor) -> Tensor:
-        norm = self.norm
+        norm: Any = self.norm
         if not norm.training or x.device.type != "cpu" or torch.is_autocast_enabled("cpu"):
             return self.pool(norm(self.conv(x))).relu()
         # A negative gain turns the maximum into a minimum, so its sign moves into the filter.
@@ -48,7 +48,7 @@ class _Fused(torch.autograd.Function):
         weight: Tensor,
         gain: Tensor,
         bias: Tensor,
-        pool: nn.MaxPool2d,
+        pool: Any,
         eps: float,
     ) -> tuple[Tensor, Tensor, Tensor]:
         ctx.chunks, means, squares = [], [], []

@@ -76,7 +76,7 @@ class FeatureDisplay(Display):
         cls, model: Any, X: Any, y: Any, X_target: Any, y_target: Any = None, *,
         title: str = "", ax: Axes | None = None,
     ) -> Self:  # fmt: skip
-        """Draw a fitted model's features. For the picture before adaptation, fit without a target."""
+        """Draw a fitted model's features. One fitted without a target shows them unadapted."""
         embed = getattr(final_step(model), "embed", lambda rows: summarize(np.asarray(rows)))
         source, target = (embed(last_step_input(model, rows)) for rows in (X, X_target))
         return cls(source, target, y, y_target, title).plot(ax)
@@ -106,10 +106,17 @@ class FeatureDisplay(Display):
         known = np.asarray([None] * len(target) if self.y_target is None else self.y_target, object)
         colors = class_colors(sorted({*y, *known} - {None}))
         for label, color in colors.items():
-            ax.scatter(*source[y == label].T, s=45, color=color, alpha=0.25, linewidths=0)
+            ax.scatter(
+                source[y == label, 0],
+                source[y == label, 1],
+                s=45,
+                color=color,
+                alpha=0.25,
+                linewidths=0,
+            )
             ax.scatter([], [], marker="s", color=color, label=plain(label))
         shades = [colors.get(label, "0.25") for label in known]
-        ax.scatter(*target.T, s=14, color=shades, marker="x", linewidths=0.8)
+        ax.scatter(target[:, 0], target[:, 1], s=14, color=shades, marker="x", linewidths=0.8)
         ax.scatter([], [], s=45, color="0.7", label="source")
         ax.scatter([], [], s=14, color="0.25", marker="x", label="target")
         ax.set(

@@ -67,8 +67,12 @@ def to_weights(indicator: Vector, y: NDArray[np.intp], cutoff: float) -> Vector:
 
 
 def _ramp(indicator: Vector, cutoff: float) -> Vector:
-    """Fall from 1 at the lowest value to 0 at ``cutoff`` standard deviations above the mean."""
+    """Fall from 1 at the lowest value to 0 at ``cutoff`` standard deviations above the mean.
+
+    It falls as a square. Many bad rows put the cut-off in their own midst, and a straight line
+    would leave them too much weight.
+    """
     span = indicator.mean() + cutoff * indicator.std() - indicator.min()
     if span <= 1e-9 * max(1, indicator.max()):
         return np.ones(len(indicator))
-    return np.clip(1 - (indicator - indicator.min()) / span, 0, 1)
+    return np.clip(1 - (indicator - indicator.min()) / span, 0, 1) ** 2

@@ -43,8 +43,8 @@ class InstanceWeighter(BaseEstimator):
     After Lee et al., "Multi-Objective Instance Weighting-Based Deep Transfer Learning
     Network for Intelligent Fault Diagnosis", Applied Sciences 11:2370 (2021). One measure is
     the KL divergence from the row's label to a target model's prediction. The other is its
-    maximum mean discrepancy (MMD) to the target. Each gives a weight that falls in a straight
-    line from 1 at its lowest value to 0 at the cut-off. A class that this would wipe out is
+    maximum mean discrepancy (MMD) to the target. Each gives a weight that falls as a parabola
+    from 1 at its lowest value to 0 at the cut-off. A class that this would wipe out is
     weighed on its own.
 
     Parameters

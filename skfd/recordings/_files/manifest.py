@@ -76,7 +76,8 @@ def read_recordings(
             if "path" not in cells:
                 raise ValueError("it has no path. Every row needs one, in a column named 'path'.")
             path = str(cells.pop("path")).replace("\\", "/")
-            keywords = {"name": path} | defaults | _keywords(cells, bearings or {}, time_format)
+            keywords = defaults | _keywords(cells, bearings or {}, time_format)
+            keywords.setdefault("name", path)
             recordings.append(read_recording(folder / Path(path).expanduser(), **keywords))
         except (ValueError, FileNotFoundError) as error:
             raise type(error)(f"Manifest row {number}: {error}") from None
@@ -96,8 +97,8 @@ def _column_name(cell: Any) -> str:
 
 def _read_manifest(path: Path, encoding: str) -> dict[int, dict[Any, Any]]:
     """Return the rows under the header, by line number."""
-    lines = read_lines(path, encoding)
-    for start, line in enumerate(lines, 1):
+    numbered = enumerate(read_lines(path, encoding), 1)
+    for _, line in numbered:
         sep = max(",;\t|", key=line.count)
         header = [_column_name(cell) for cell in split_cells(line, sep)]
         if "path" in header:
@@ -107,7 +108,7 @@ def _read_manifest(path: Path, encoding: str) -> dict[int, dict[Any, Any]]:
     if repeated := [name for name in _COLUMNS if header.count(name) > 1]:
         raise ValueError(f"{path} has two columns for {repeated[0]!r}. Keep one.")
     rows: dict[int, dict[Any, Any]] = {}
-    for number, line in enumerate(lines[start:], start + 1):
+    for number, line in numbered:
         cells = split_cells(line, sep)
         if len(cells) > len(header):
             raise ValueError(

@@ -95,7 +95,7 @@ def _find_separator(body: list[str], top: list[str], decimal: str | None) -> str
             return sep
     if most(r"^[^ ,]+(,\S+)? +[^ ,]") and not most(r"^\S+ \d+:\d\d:[^ ,]+ ?\w* ?,"):
         return " " if not most(r", | ,") else ","
-    if decimal == "," and not most('"') or not most(","):
+    if (decimal == "," and not most('"')) or not most(","):
         return ";"  # a single column
     cells = [split_cells(line, ",") for line in body]
     whole = all(re.fullmatch(r"[-+]?\d+([eE][-+]?\d+)?", cell) for row in cells for cell in row)
@@ -171,7 +171,7 @@ def _find_start(lines: list[str], sep: str, places: list[int]) -> tuple[int, lis
 
     while rows and is_damaged(rows[-1]):
         rows.pop()
-    labels = []
+    labels: list[list[str]] = []
     for row in reversed(rows[-3:]):
         row = [row[0].lstrip("#% "), *row[1:]] if row else row
         if sep == " ":  # "# time (s) x (g)" names two columns
