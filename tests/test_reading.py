@@ -107,6 +107,8 @@ def test_choosing_channels(tmp_path, channel, expected):
         (["time,x,y", *BODY[:5], f"{TIME[5]},,1", *BODY[6:]], {}, "line 7.*missing.*'x'"),
         (["time,x,y", "0,,1", *BODY[1:]], {}, "line 2.*missing"),
         (["time,x,y", "0,ERR,1", *BODY[1:]], {}, "line 2.*'ERR'"),
+        (["time,x,y", "ERR,1,1", *BODY[1:]], {}, "line 2.*'ERR'"),
+        ([*BODY, "about 0.05,1,1"], {}, "line 601.*'about 0.05'"),
         (["x", "NaN", *lines(SIGNAL[0])], {"fs": FS}, "line 2.*missing"),
         (["x", *lines(SIGNAL[0, :9]), '""', *lines(SIGNAL[0])], {"fs": FS}, "line 11.*missing"),
         (["time,x,y", *BODY, "0.05,1"], {}, "line 602.*missing"),
@@ -196,7 +198,7 @@ def test_damaged_binary_files(tmp_path, name, content):
         ],
         [
             "path,rpm,bpfo,bpfi,label,machine,time,notes",
-            'signal.csv,1797.5,3.58,5.42,ok,007,2024-02-01 14:30,"a, b"',
+            'signal.csv,1797.5,3.58,5.42,ok,007,2024-02-01 14:30,"a,\nb"',
         ],
     ],
 )

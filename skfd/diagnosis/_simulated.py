@@ -16,7 +16,7 @@ from skfd.features._envelope import MIN_RATE, MIN_TURNS
 from skfd.recordings._windows import ORDER_FIELDS, blank_windows
 
 _OTHER_MACHINES = 0.25  # share with a bearing and a speed drawn at random
-_LONGEST = 16_384  # samples over all channels. More would add time, and teach nothing new.
+_LONGEST = 12_288  # samples over all channels. More would add time, and teach nothing new.
 _ENOUGH_TURNS = 10
 _ENOUGH_RATE = 12_000
 

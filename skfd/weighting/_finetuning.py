@@ -28,9 +28,9 @@ def check_freeze(freeze: Any) -> None:
 
 def freeze_layers(network: Network, freeze: Any) -> None:
     """Stop training the backbone's first stages, which are its children that have weights."""
-    stages = [
-        stage for stage in network.backbone.children() if any(True for _ in stage.parameters())
-    ]
+    stages = [network.backbone]
+    while len(stages) == 1 and any(True for _ in stages[0].children()):  # look inside a wrapper
+        stages = [part for part in stages[0].children() if any(True for _ in part.parameters())]
     if freeze == "backbone":
         network.backbone.requires_grad_(False)
         return

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.validation import validate_data
 
 from skfd._checks import check_choice, check_number
@@ -180,6 +180,8 @@ class InstanceWeighter(BaseEstimator):
             model = make_pipeline(FunctionTransformer(summarize), StandardScaler(), regression)
         else:
             model = clone(self.estimator)
+        if self.estimator is not None and not get_tags(model).input_tags.three_d_array:
+            source, target, *examples = (A.reshape(len(A), -1) for A in (source, target, *examples))
         if takes(model, "y_target"):
             model.fit(source, self.classes_[labels], X_target=target, y_target=self.classes_[known])
         else:

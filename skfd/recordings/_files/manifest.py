@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import os
 import re
 from collections.abc import Mapping
@@ -97,10 +98,14 @@ def _column_name(cell: Any) -> str:
 
 def _read_manifest(path: Path, encoding: str) -> dict[int, dict[Any, Any]]:
     """Return the rows under the header, by line number."""
-    numbered = enumerate(read_lines(path, encoding), 1)
-    for _, line in numbered:
-        sep = max(",;\t|", key=line.count)
-        header = [_column_name(cell) for cell in split_cells(line, sep)]
+    lines = read_lines(path, encoding)
+    if any("\N{REPLACEMENT CHARACTER}" in line for line in lines):  # here the text is the data
+        raise ValueError(
+            f"{path} is not {encoding} text. Save it as UTF-8, or pass encoding='cp1252'."
+        )
+    for start in range(len(lines)):
+        sep = max(",;\t|", key=lines[start].count)
+        header = [_column_name(cell) for cell in split_cells(lines[start], sep)]
         if "path" in header:
             break
     else:
@@ -108,9 +113,12 @@ def _read_manifest(path: Path, encoding: str) -> dict[int, dict[Any, Any]]:
     if repeated := [name for name in _COLUMNS if header.count(name) > 1]:
         raise ValueError(f"{path} has two columns for {repeated[0]!r}. Keep one.")
     rows: dict[int, dict[Any, Any]] = {}
-    for number, line in numbered:
-        cells = split_cells(line, sep)
-        if len(cells) > len(header):
+    reader = csv.reader(
+        (f"{line}\n" for line in lines[start + 1 :]), delimiter=sep, skipinitialspace=True
+    )
+    for row in reader:
+        number, cells = start + 1 + reader.line_num, [cell.strip() for cell in row]
+        if any(cells[len(header) :]):
             raise ValueError(
                 f"Manifest row {number} has more cells than the header. Put quotes around a "
                 f"cell that holds {sep!r}."
@@ -136,7 +144,9 @@ def _number(cell: Any, column: str) -> float:
     try:
         return float(text.replace(",", "."))
     except ValueError:
-        raise ValueError(f"{column}={text!r} is not a number. Write it without a unit.") from None
+        raise ValueError(
+            f"{column}={text!r} is not a number. Leave out units and thousands separators."
+        ) from None
 
 
 def _keywords(
@@ -158,7 +168,9 @@ def _keywords(
             cells["time"] = datetime.strptime(time, time_format)
         elif re.fullmatch(r"\d+([.,]\d+)?", time):
             cells["time"] = _number(time, "time")
-        elif not re.match(r"\d{4}-", time):
+        elif re.match(r"\d{4}[-/]", time):
+            cells["time"] = time.replace("/", "-")
+        else:
             raise ValueError(
                 f"time={time!r} is not ISO 8601. Write it like 2024-02-01 14:30, or pass "
                 "time_format= (such as '%d/%m/%Y %H:%M')."

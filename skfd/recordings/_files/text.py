@@ -18,6 +18,7 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _TIME_OF_DAY = r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)"
 _TIMESTAMP = re.compile(rf"([\d./-]+[ T])?{_TIME_OF_DAY}( ?[AP]M| ?Z| ?[-+][\d:]+)?")
 _MISSING = re.compile(r"|[-+]?(nan|inf)|n/?a|null|none|#.*|-+|\?", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"-+|#(?!N/A).*")  # above a table: a rule, no unit, or a comment
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _ZERO_PADDED = re.compile(r"-0|0\d+([eE].*)?")  # no program writes a whole number like this
 _SUMMARY_ROWS = 30  # cells beside the first rows only are notes, not a channel
@@ -25,7 +26,7 @@ _MAX_TITLE_LINES = 1000
 
 
 def read_lines(path: Path, encoding: str) -> list[str]:
-    """Return a text file's lines. Only titles and names can hold undecodable bytes."""
+    """Return a text file's lines, with U+FFFD for bytes that the encoding lacks."""
     text = path.read_text(encoding=encoding, errors="replace")
     if "\0" in text:
         raise ValueError(
@@ -135,10 +136,30 @@ def _find_decimal(sample: list[list[str]], places: list[int]) -> str:
 def _is_note(cells: list[str], places: list[int]) -> bool:
     """Tell whether a line starts with words where the table has numbers."""
     lead = next((cell for cell in cells[places[0] :] or cells if cell), "")
-    is_comment = lead.startswith("# ")
-    return is_comment or not (
-        _MISSING.fullmatch(lead) or re.match(r"[-+]?[.,]?\d+(?![\d\w]* [^\W\d])", lead)
-    )
+    if lead.startswith("# "):
+        return True
+    # Beside other numbers, a number with a word on it is a spoilt cell.
+    is_spoilt = re.search(r"\d", lead) and sum(map(_is_value, cells)) >= max(len(places) - 1, 1)
+    starts_as_number = re.match(r"[-+]?[.,]?\d+(?!\w* [^\W\d])", lead)
+    return not (_MISSING.fullmatch(lead) or starts_as_number or is_spoilt)
+
+
+def _is_damaged(row: list[str], places: list[int]) -> bool:
+    """Tell a row of data with a hole in it, which must be reported, from a title."""
+    cells = [row[i] if i < len(row) else "" for i in places]
+    if any(map(_is_value, cells)):
+        return not _is_note(row, places)
+    return all(_MISSING.fullmatch(cell) and not _PLACEHOLDER.fullmatch(cell) for cell in cells)
+
+
+def _header_cells(row: list[str], sep: str, places: list[int], width: int) -> list[str] | None:
+    """Return a row's cells if they can be the columns' names or units."""
+    row = [row[0].lstrip("#% "), *row[1:]] if row else row
+    if sep == " " and len(row) > width:  # "# time (s) x (g)" names two columns
+        row = re.findall(r"\S+(?: [(\[]\S+)?", " ".join(row))
+    fits = len(row) == width if sep == " " else len(row) > places[-1]
+    filled = sum(map(bool, row)) >= len(places) - 1
+    return row if fits and filled and not any(map(_is_value, row)) else None
 
 
 def _find_start(lines: list[str], sep: str, places: list[int]) -> tuple[int, list[list[str]]]:
@@ -160,25 +181,14 @@ def _find_start(lines: list[str], sep: str, places: list[int]) -> tuple[int, lis
     if rows and rows[-1] == ["", *counted[:-1]]:
         return len(rows), [rows[-1]]
 
-    # A row of numbers with a hole in it is data, and the hole must be reported.
-    def is_damaged(row: list[str]) -> bool:
-        cells = [row[i] if i < len(row) else "" for i in places]
-        if any(map(_is_value, cells)):
-            return not _is_note(row, places)
-        return all(
-            _MISSING.fullmatch(cell) and not re.match(r"--|#(?!N/A)|-$", cell) for cell in cells
-        )
+    def header(row: list[str]) -> list[str] | None:
+        return _header_cells(row, sep, places, len(cells))
 
-    while rows and is_damaged(rows[-1]):
+    while rows and _is_damaged(rows[-1], places):
         rows.pop()
-    labels: list[list[str]] = []
-    for row in reversed(rows[-3:]):
-        row = [row[0].lstrip("#% "), *row[1:]] if row else row
-        if sep == " ":  # "# time (s) x (g)" names two columns
-            row = re.findall(r"\S+(?: [(\[]\S+)?", " ".join(row)) if len(row) > len(cells) else row
-        wide_enough = len(row) > places[-1] and sum(map(bool, row)) >= len(places) - 1
-        if wide_enough and not any(map(_is_value, row)) and (sep != " " or len(row) == len(cells)):
-            labels.insert(0, row)
+    if len(rows) > 1 and header(rows[-2]) and any(map(_is_value, rows[-1][places[0] + 1 :])):
+        rows.pop()  # numbers under a header are data, whatever their first cell holds
+    labels = [names for names in map(header, rows[-3:]) if names]
     return len(rows), labels
 
 
@@ -219,10 +229,11 @@ def _column(
     column = Column(values.to_numpy(), names, is_timestamp=is_timestamp)
     if bad.any():
         cell = cells.iloc[bad.argmax()]
+        found = "a missing value" if pd.isna(cell) else f"'{cell}', which is not a plain number,"
         column.problem = (
-            f"line {line_numbers[bad.argmax()] + 1} has "
-            f"{'a missing value' if pd.isna(cell) else f'{cell!r}, which is not a number,'} in "
-            f"the column {column.title}. Mend or cut the file there, or choose another channel=."
+            f"line {line_numbers[bad.argmax()] + 1} has {found} in the column {column.title}. "
+            "Mend or cut the file there (numbers take no units or thousands separators), or "
+            "choose another channel=."
         )
     return column
 
