@@ -216,10 +216,10 @@ def _ablate(target: str, seed: int, case: tuple[str, str]) -> Rows:
         "without pooling by recording": partial(
             _without,
             "skfd.adaptation._class_mix._with_consensus",
-            lambda logits, _: logits.argmax(axis=1),
+            lambda logits, _: (logits.argmax(axis=1), np.ones(len(logits), bool)),
         ),
         "without the healthy prior": partial(
-            _without, "skfd.diagnosis._diagnoser._HEALTHY_ODDS", 1.0
+            _without, "skfd.diagnosis._training_set._HEALTHY_ODDS", 1.0
         ),
     }
     source = [MACHINES[MACHINES.index(target) - 1]]

@@ -105,6 +105,13 @@ def test_a_healthy_source_is_enough_and_labels_add_classes():
     assert model.fit(X[:36], y[:36], X_target=X, y_target=partial).score(X, y) == 1
 
 
+def test_faults_that_do_not_show_teach_no_false_alarms():
+    hidden = [replace(textbook("normal", seed=s), label="outer") for s in range(10)]
+    X, _ = windows([textbook("normal", seed=s) for s in range(10, 20)])
+    model = BearingDiagnoser(**SMALL).fit(*windows(hidden), X_target=X)
+    assert (model.predict(X) == "normal").all()
+
+
 def test_correct_target_labels_do_not_hurt():
     X, y = simulated(3, severity=0.7, n_recordings=4)
     scores = [

@@ -42,6 +42,7 @@ class PairedBatches:
         self.n_warmup = n_warmup
         self.rng = source.rng
         self.labels: Indices | None = None
+        self.used = np.ones(len(target), bool)
         self.epoch = 0
 
     def __len__(self) -> int:
@@ -52,9 +53,11 @@ class PairedBatches:
         if self.epoch <= self.n_warmup:
             return iter(self.source)
         if self.mix is None:
-            self.labels = estimate_labels(self.network, self.source, self.target, self.groups)
-            self.mix = class_mix(self.labels, self.network.head.out_features)
-        return self._paired(self.mix)
+            self.labels, self.used = estimate_labels(
+                self.network, self.source, self.target, self.groups
+            )
+            self.mix = class_mix(self.labels[self.used], self.network.head.out_features)
+        return self._paired(self.mix) if self.used.any() else iter(self.source)
 
     def _paired(self, mix: Mix) -> Iterator[Batch]:
         source, labels = self.source, self.labels
@@ -64,11 +67,11 @@ class PairedBatches:
         present = (mix > 0) & (wanted > 0)
         share = np.min(wanted[present] / mix[present], initial=1)
         # A few rows, repeated to fill a batch, would give it no variance.
-        n_target = int(np.clip(round(share * size), 1, 2 * len(self.target)))
+        n_target = int(np.clip(round(share * size), 1, 2 * self.used.sum()))
         lacking = np.maximum(wanted - mix * n_target / size, 1e-9 * wanted)
         filler_weights = source.weights * (lacking / np.where(totals > 0, totals, 1))[source.y]
 
-        own = self.target.draw(self.rng, (steps, n_target), labels)
+        own = self.target.draw(self.rng, (steps, n_target), labels, self.used)
         filler = source.rows.draw(self.rng, (steps, size - n_target), source.y, filler_weights)
         drawn = source.draw()
         for step, batch in enumerate(source.load(drawn)):

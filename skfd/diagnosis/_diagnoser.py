@@ -19,12 +19,10 @@ from skfd.datasets._simulation import CONDITIONS
 from skfd.diagnosis._conditions import conditions_of
 from skfd.diagnosis._signal_checks import healthy_levels
 from skfd.diagnosis._simulated import simulated_features
+from skfd.diagnosis._training_set import Rows, blend
 from skfd.features import EnvelopeTransformer
 from skfd.recordings._windows import require_windows
 
-# How much of a class's training draws each kind of row gets, where the class has that kind.
-_SIMULATED_SHARE, _SOURCE_SHARE, _TARGET_SHARE = 3.0, 1.0, 0.5
-_HEALTHY_ODDS = 2.0  # against each fault, since machines are mostly healthy
 _OWN_PARAMETERS = ("label_map", "n_simulated", "n_jobs")
 
 
@@ -153,11 +151,11 @@ class BearingDiagnoser(ClassifierMixin, BaseEstimator):
         like = target if target is not None else require_windows(source, "X")
         self.transformer_ = EnvelopeTransformer(n_jobs=self.n_jobs).fit(like)
         features = None if target is None else self.transformer_.transform(target)
-        parts = []
+        parts = {}
         if source is not None:
-            parts.append((self.transformer_.transform(source), encoded[:n_source], _SOURCE_SHARE))
+            parts["source"] = Rows(self.transformer_.transform(source), encoded[:n_source])
         if features is not None and len(known):
-            parts.append((features[labelled], encoded[n_source:], _TARGET_SHARE))
+            parts["target"] = Rows(features[labelled], encoded[n_source:])
         settings = {
             k: v for k, v in self.get_params(deep=False).items() if k not in _OWN_PARAMETERS
         }
@@ -167,17 +165,13 @@ class BearingDiagnoser(ClassifierMixin, BaseEstimator):
             conditions = list(self.conditions_.values())
             rng = own_generator(self.random_state)
             count = max(self.n_simulated, len(conditions))
-            parts.append((*simulated_features(rng, like, conditions, count), _SIMULATED_SHARE))
+            parts["simulated"] = Rows(*simulated_features(rng, like, conditions, count))
 
         is_normal = np.array([name == "normal" for name in self.conditions_.values()])
-        classes = np.concatenate([c for _, c, _ in parts])
-        weights = np.concatenate([share / np.bincount(c)[c] for _, c, share in parts])
-        weights *= (
-            np.where(is_normal, _HEALTHY_ODDS, 1)[classes] / np.bincount(classes, weights)[classes]
-        )
+        rows, weights = blend(parts, is_normal)
         self.classifier_ = classifier.fit(
-            np.concatenate([rows for rows, _, _ in parts]),
-            classes,
+            rows.features,
+            rows.classes,
             X_target=features,
             sample_weight=weights,
             target_groups=None if target is None else target["recording"],

@@ -1,0 +1,41 @@
+"""Blending real and simulated rows into the diagnoser's training set."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+# How much of a class's training draws each kind of row gets, where the class has that kind.
+_SHARES = {"source": 1.0, "target": 0.5, "simulated": 3.0}
+_HEALTHY_ODDS = 2.0  # against each fault, since machines are mostly healthy
+_HEALTHY_QUANTILE = 0.75  # a fault's envelope must be livelier than this share of healthy ones
+
+
+class Rows(NamedTuple):
+    """Envelope features, and their class numbers."""
+
+    features: NDArray[np.float32]
+    classes: NDArray[np.intp]
+
+    def energies(self) -> NDArray[np.float32]:
+        return np.einsum("ncb,ncb->n", self.features, self.features)
+
+
+def blend(parts: dict[str, Rows], is_normal: NDArray[np.bool_]) -> tuple[Rows, NDArray[np.float64]]:
+    """Join the kinds of rows, and return them with how often each is to be drawn."""
+    if "source" in parts and "simulated" in parts:
+        parts = parts | {"source": _visible(parts["source"], parts["simulated"], is_normal)}
+    rows = Rows(*map(np.concatenate, zip(*parts.values(), strict=True)))
+    weights = np.concatenate([_SHARES[kind] / np.bincount(c)[c] for kind, (_, c) in parts.items()])
+    odds = np.where(is_normal, _HEALTHY_ODDS, 1)
+    return rows, weights * odds[rows.classes] / np.bincount(rows.classes, weights)[rows.classes]
+
+
+def _visible(source: Rows, simulated: Rows, is_normal: NDArray[np.bool_]) -> Rows:
+    """Drop faulty rows whose envelope looks healthy. All that they could teach is false alarms."""
+    healthy = simulated.energies()[is_normal[simulated.classes]]
+    limit = np.quantile(healthy, _HEALTHY_QUANTILE) if healthy.size else 0
+    kept = is_normal[source.classes] | (source.energies() > limit)
+    return Rows(source.features[kept], source.classes[kept])
