@@ -32,4 +32,4 @@ results = pd.DataFrame(search.cv_results_).pivot(
     values="mean_test_score",
 )
 ax = results.plot.bar(rot=0, xlabel="alignment_weight", ylabel="cluster_agreement")
-ax.legend(title="target_proportions", loc="lower center")
+ax.legend(title="target_proportions", loc="upper right")

@@ -30,7 +30,7 @@ def test_a_burst_is_drawn_at_its_time_and_frequency(transformer, ax):
     )
     windows, _ = skfd.make_windows(burst, duration=0.5)
     display = plot.SpectrogramDisplay.from_estimator(transformer, windows, row=1, ax=ax)
-    left, right, bottom, top = display.im_.get_extent()
+    (left, bottom), (right, top) = display.im_.get_coordinates()[[0, -1], [0, -1]]
     row, column = (
         np.array(np.unravel_index(display.image.argmax(), display.image.shape)) + 0.5
     ) / display.image.shape

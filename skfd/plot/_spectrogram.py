@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Self
 
+import librosa
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
@@ -54,14 +55,21 @@ class SpectrogramDisplay(Display):
         return cls((image - image.max()) * 20 / np.log(10), extent, title).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
-        self.im_ = ax.imshow(
+        start, end, low, high = self.extent
+        self.im_ = librosa.display.specshow(
             self.image,
-            origin="lower",
-            aspect="auto",
-            extent=self.extent,
+            x_coords=_centres(start, end, self.image.shape[1]),
+            y_coords=_centres(low, high, self.image.shape[0]),
+            x_axis="s",
+            y_axis="hz",
             cmap="magma",
             vmin=-60,
             vmax=0,
+            ax=ax,
         )
         ax.figure.colorbar(self.im_, ax=ax, label="Level (dB)")
         ax.set(xlabel="Time (s)", ylabel="Frequency (Hz)", title=plain(self.title))
+
+
+def _centres(first: float, last: float, count: int) -> NDArray[np.float64]:
+    return first + (np.arange(count) + 0.5) * (last - first) / count

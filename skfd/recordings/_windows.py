@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
@@ -242,12 +243,11 @@ def _resample(recording: Recording, rate: float) -> NDArray[np.floating]:
     length = _resampled_length(recording, rate)
     if length == signal.shape[1]:
         return signal
-    import librosa  # slow to import, and most recordings need no resampling
-
     # The filter pads with zeros, so an offset (gravity, ADC counts) would ring at the ends.
     offset = signal.mean(axis=1, keepdims=True)
-    resampled = librosa.resample(signal - offset, orig_sr=recording.fs, target_sr=rate)
-    return resampled[:, :length] + offset
+    # This is librosa's resampler. Going through librosa would compile for 15 s on first use.
+    resampled = soxr.resample((signal - offset).T, recording.fs, rate).T[:, :length]
+    return np.pad(resampled, [(0, 0), (0, length - resampled.shape[1])]) + offset
 
 
 def _write_facts(part: NDArray[np.void], recording: Recording, title: str) -> None:
