@@ -25,13 +25,12 @@ FORMAT_VERSION = 1
 
 _HEADER = "skfd.json"
 # Beside what skops trusts: classes that are defined in these places, and only hold settings
-# or numbers.
+# or numbers. SciPy's distributions must stay out: restoring one executes text from its state.
 _TRUSTED_CLASSES = (
     "skfd.recordings._bearing", "skfd.model_selection", "skfd.nn._backbones",
     "sklearn.calibration", "sklearn.ensemble", "sklearn.metrics", "sklearn.model_selection",
     "sklearn.neighbors", "sklearn.tree", "sklearn._loss", "sklearn.utils._bunch",
-    "scipy.stats._continuous_distns", "scipy.stats._discrete_distns",
-    "scipy.stats._distn_infrastructure", "torch.nn.modules", "torch.optim",
+    "torch.nn.modules", "torch.optim",
     "skorch.callbacks.lr_scheduler", "skorch.callbacks.regularization",
 )  # fmt: skip
 _TRUSTED_FUNCTIONS = ("sklearn.metrics", "skfd.model_selection._scores")

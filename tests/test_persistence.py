@@ -94,6 +94,15 @@ def test_other_functions_are_not_trusted(function, path):
         load(path)
 
 
+def test_distributions_are_stored_by_name_and_never_trusted_as_objects(path):
+    space = {"C": loguniform(1, 100)}
+    save(skfd.RandomizedSearchCV(SVC(), space, n_iter=1).fit(X, y), path)
+    assert load(path).param_distributions["C"].median() == pytest.approx(10)
+    save(FunctionTransformer(kw_args=space).fit(X), path)
+    with pytest.raises(TypeError, match="not trusted.*scipy.stats"):
+        load(path)
+
+
 def test_a_refused_or_failed_save_keeps_the_old_file(path, monkeypatch):
     before = path.read_bytes()
     with pytest.raises(ValueError, match="cannot be stored safely"):

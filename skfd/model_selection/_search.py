@@ -13,6 +13,7 @@ from sklearn.utils.parallel import Parallel
 
 from skfd._fitting import guarded_fit
 from skfd._labels import check_all_labelled, n_rows, recording_numbers, take_rows, target_labels
+from skfd.model_selection._distributions import convert
 from skfd.model_selection._results import tabulate
 from skfd.model_selection._scores import LABEL_FREE
 from skfd.model_selection._split import RecordingKFold, most_folds
@@ -222,3 +223,11 @@ class RandomizedSearchCV(_TargetSearch, model_selection.RandomizedSearchCV):
         return list(
             ParameterSampler(self.param_distributions, self.n_iter, random_state=self.random_state)
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        named = convert(self.param_distributions, to_names=True)
+        return {**super().__getstate__(), "param_distributions": named}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.param_distributions = convert(state["param_distributions"], to_names=False)
