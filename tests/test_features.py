@@ -206,3 +206,11 @@ def test_the_import_is_lazy_and_transformers_need_no_torch():
         "assert 'torch' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_gears_sidebands_do_not_read_as_a_fault():
+    t = np.arange(24_000) / 12_000
+    gear = 5 * np.sin(2 * np.pi * 2000 * t) * (1 + np.cos(2 * np.pi * 25 * BEARING.bpfo * t))
+    healthy = textbook("normal")
+    found = envelope(replace(healthy, signal=healthy.signal + gear), focus=False)
+    assert found.max() < 1.5 * envelope(healthy, focus=False).max()

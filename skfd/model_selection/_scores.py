@@ -86,9 +86,7 @@ def _cluster_agreement(evidence: Evidence) -> float:
     means[shares == 0] = class_means(points, predicted, len(classes))[0][shares == 0]
     cost = labelling_costs(points, predicted, means)[1]
     agreeing = np.mean(predicted[neighbours(points, 5)] == predicted[:, None])
-    # On a healthy target many models predict alike, and the surest of them is preferred.
-    tie_break = 1 - 1e-4 * (1 - evidence.proba.max(axis=1).mean())
-    return float(agreeing / (1 + cost) * min(1, 0.1 + evidence.source_recall) * tie_break)
+    return float(agreeing / (1 + cost) * min(1, 0.1 + evidence.source_recall))
 
 
 def _recording_agreement(evidence: Evidence) -> float:
