@@ -116,8 +116,8 @@ def _read_manifest(path: Path, encoding: str) -> dict[int, dict[Any, Any]]:
     reader = csv.reader(
         (f"{line}\n" for line in lines[start + 1 :]), delimiter=sep, skipinitialspace=True
     )
-    for row in reader:
-        number, cells = start + 1 + reader.line_num, [cell.strip() for cell in row]
+    for raw in reader:
+        number, cells = start + 1 + reader.line_num, [cell.strip() for cell in raw]
         if any(cells[len(header) :]):
             raise ValueError(
                 f"Manifest row {number} has more cells than the header. Put quotes around a "
