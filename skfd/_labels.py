@@ -26,6 +26,11 @@ def take_rows(X: Any, rows: NDArray[np.intp]) -> Any:
     return None if X is None else getattr(X, "iloc", X)[rows]
 
 
+def spread_sample(rows: NDArray[Any], count: int) -> NDArray[Any]:
+    """Return at most ``count`` of the rows, evenly spaced."""
+    return rows[:: -(-len(rows) // count)]
+
+
 def recording_numbers(X: Any, groups: Any = None) -> NDArray[np.intp]:
     """Number each row's recording. Plain rows without groups are each their own."""
     if groups is None:

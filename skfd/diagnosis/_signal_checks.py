@@ -13,11 +13,12 @@ from scipy.signal import get_window
 from scipy.special import gammainccinv
 from sklearn.utils import gen_batches
 
+from skfd._labels import spread_sample
 from skfd.recordings._windows import rows_by_recording
 
 Rows = NDArray[np.intp]
 
-_SPECTRUM_WINDOWS = 16  # enough for a steady spectrum
+SAMPLED_WINDOWS = 16  # enough for a steady spectrum
 _QUIET = 8  # this many times below a machine's healthy level, it is not running as usual
 _IMPULSIVE = 5.0  # kurtosis. Noise has 3, and healthy machines seldom more than 4.
 _CLIPPED = 0.02
@@ -46,11 +47,6 @@ def levels(X: NDArray[np.void], rows: Rows) -> Levels:
     return Levels(float(np.sqrt(second.max())), float(kurtosis.max()) if kurtosis.size else np.nan)
 
 
-def spread_sample(rows: Rows, count: int = _SPECTRUM_WINDOWS) -> Rows:
-    """Return at most ``count`` of the rows, evenly spaced."""
-    return rows[:: -(-len(rows) // count)]
-
-
 def machine_key(X: NDArray[np.void], row: int | np.integer) -> str:
     """Identify the machine of a row. Unnamed machines are told apart by their bearings."""
     return f"{X['machine'][row]} {X['bpfo'][row]:.3f}"
@@ -61,7 +57,11 @@ def healthy_levels(
 ) -> list[tuple[str, float, float]]:
     """Return the machine, speed and RMS of each recording whose windows are mostly healthy."""
     return [
-        (machine_key(X, rows[0]), float(X["rpm"][rows[0]]), levels(X, spread_sample(rows)).rms)
+        (
+            machine_key(X, rows[0]),
+            float(X["rpm"][rows[0]]),
+            levels(X, spread_sample(rows, SAMPLED_WINDOWS)).rms,
+        )
         for rows in rows_by_recording(X)
         if healthy[rows].mean() > 0.5
     ]

@@ -10,14 +10,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
+from skfd._labels import spread_sample
 from skfd.diagnosis._conditions import condition_of
 from skfd.diagnosis._signal_checks import (
+    SAMPLED_WINDOWS,
     doubt_about_health,
     healthy_levels,
     is_impulsive,
     is_too_quiet,
     levels,
-    spread_sample,
 )
 from skfd.features._envelope import AXES, fault_lines, flat_rows
 from skfd.pipeline import final_step
@@ -94,7 +95,11 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
         if len(live) < len(rows):
             reason = "the machine is stopped" if X["rpm"][rows[0]] == 0 else "the signal drops out"
         else:
-            reason = _doubt(X[spread_sample(rows)], conditions[guess], list(conditions.values()))
+            reason = _doubt(
+                X[spread_sample(rows, SAMPLED_WINDOWS)],
+                conditions[guess],
+                list(conditions.values()),
+            )
         if (
             not reason
             and conditions[guess] == "normal"

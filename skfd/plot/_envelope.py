@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from skfd._labels import spread_sample
 from skfd.features._envelope import AXES, SLIP, mean_envelope_spectrum
 from skfd.plot._base import COLORS, Display, plain
 from skfd.recordings import Recording, make_windows
@@ -51,7 +52,7 @@ class EnvelopeSpectrumDisplay(Display):
         X = require_windows(X, "X")
         if len(rows_by_recording(X)) > 1:
             raise ValueError("X holds several recordings. Choose one: X[X['name'] == name].")
-        frequencies, depths, faults = mean_envelope_spectrum(X[:: -(-len(X) // 64)])
+        frequencies, depths, faults = mean_envelope_spectrum(spread_sample(X, 64))
         title = f"{X['machine'][0]} {X['name'][0]} at {X['rpm'][0]:g} rpm".strip()
         return cls(frequencies, depths, dict(zip(AXES, faults, strict=True)), title).plot(ax)
 

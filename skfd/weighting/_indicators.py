@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 from sklearn.utils import gen_batches
 
+from skfd._labels import spread_sample
+
 Vector = NDArray[np.float64]
 
 _BLOCK_VALUES = 2**20
@@ -23,7 +25,7 @@ def label_divergence(proba: NDArray[Any], y: NDArray[np.intp]) -> Vector:
 
 def median_gamma(X: NDArray[Any], X_target: NDArray[Any]) -> float:
     """Return one over the median squared distance in an even sample of both machines' rows."""
-    sample = np.concatenate([rows[:: -(-len(rows) // 100)] for rows in (X, X_target)])
+    sample = np.concatenate([spread_sample(rows, 100) for rows in (X, X_target)])
     distances = pdist(sample.reshape(len(sample), -1), "sqeuclidean")
     return 1 / float(np.median(distances[distances > 0])) if distances.any() else 1.0
 

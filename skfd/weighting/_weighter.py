@@ -15,7 +15,7 @@ from sklearn.utils.validation import validate_data
 from skfd._checks import check_choice, check_number
 from skfd._fitting import guarded_fit
 from skfd._geometry import summarize
-from skfd._labels import join_labels, source_labels, target_labels
+from skfd._labels import join_labels, source_labels, spread_sample, target_labels
 from skfd.pipeline import make_pipeline, takes
 from skfd.recordings._windows import is_windows
 from skfd.weighting._indicators import instance_mmd, label_divergence, median_gamma, to_weights
@@ -151,7 +151,7 @@ class InstanceWeighter(BaseEstimator):
         for label in range(len(self.classes_) if len(known) else 0):
             own = np.flatnonzero(labels == label)
             rows = target[labelled[known == label]]
-            examples.append(rows if len(rows) else source[own[:: -(-len(own) // _OWN_CLASS_ROWS)]])
+            examples.append(rows if len(rows) else source[spread_sample(own, _OWN_CLASS_ROWS)])
         if self.mmd_reference == "all" or not examples:
             self.mmd_ = instance_mmd(source, target, self.gamma_)
         else:
