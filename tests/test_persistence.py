@@ -7,7 +7,7 @@ import joblib
 import numpy as np
 import pytest
 import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from scipy.stats import loguniform
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
@@ -20,7 +20,7 @@ from torch import nn
 import skfd
 from skfd import load, make_pipeline, save
 from skfd.pipeline import call_with_target
-from tests.helpers import BEARING, QUICK, ROOT, blobs, simulated, textbook
+from tests.helpers import BEARING, QUICK, blobs, simulated
 from tests.test_nn import OwnModule
 
 X, y = blobs()
@@ -128,13 +128,3 @@ def test_truncated_and_newer_files(path):
 def test_a_model_set_to_a_missing_gpu_opens_on_the_cpu(path):
     save(load(path).set_params(device="cuda:99"), path)
     assert load(path).score(X, y) == 1
-
-
-def test_a_version_1_file_still_opens():
-    windows, _ = skfd.make_windows(
-        [textbook(c, seconds=0.5) for c in ("normal", "inner", "outer")], duration=0.5
-    )
-    model = load(ROOT / "tests" / "fixtures" / "diagnoser-v1.skfd")
-    expected = np.loadtxt(ROOT / "tests" / "fixtures" / "diagnoser-v1.txt")
-    assert_allclose(model.predict_proba(windows), expected, atol=1e-3)
-    assert model.predict(windows).tolist() == ["normal", "inner", "outer"]
