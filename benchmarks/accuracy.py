@@ -25,9 +25,11 @@ from skfd import (
     split_recordings,
 )
 from skfd.diagnosis import _diagnoser
+from skfd.signal import EnvelopeRecipe
 
 FOUR_CLASSES = (*CLASSES, "ball")
 SOURCE_ONLY, DIAGNOSER = "diagnoser, source only", "BearingDiagnoser()"
+ADAPT_LATER = "WDA, source only, then adapt()"
 SIMULATION_ONLY = "diagnoser, simulation only"
 
 fit_windows = cache(machines.fit_windows)
@@ -69,6 +71,7 @@ MODELS: dict[str, Callable[[int], Any]] = {
     "WDA, source only": partial(_wda, alignment_weight=0),
     'WDAClassifier(target_proportions="source")': partial(_wda, target_proportions="source"),
     "WDAClassifier()": _wda,
+    ADAPT_LATER: _wda,
     SOURCE_ONLY: partial(_diagnoser_with, alignment_weight=0),
     DIAGNOSER: _diagnoser_with,
     SIMULATION_ONLY: _diagnoser_with,
@@ -103,7 +106,11 @@ def transfer(
                     if source
                     else (None, None)
                 )
-                predicted = make(seed).fit(X, y, X_target=X_target).predict(X_test)
+                if name == ADAPT_LATER:
+                    model = make(seed).fit(X, y).adapt(X_target)
+                else:
+                    model = make(seed).fit(X, y, X_target=X_target)
+                predicted = model.predict(X_test)
                 task = {"pair": f"{source} → {target}", "mix": mix, "condition": condition}
                 rows.append(task | {"model": name, "seed": seed} | scores(y_test, predicted))
     return rows
@@ -226,8 +233,14 @@ def _ablate(target: str, seed: int, case: tuple[str, str]) -> Rows:
     rows = transfer(target, seed, *case, models=models, sources=source)
     # These change the features, so each needs simulations of its own.
     for name, replaced in {
-        "without focus": ("skfd.features._envelope._focus", lambda depths, _: np.sqrt(depths)),
-        "without clipping tones": ("skfd.features._demodulation._TONE_LIMIT", 1e9),
+        "without focus": (
+            "skfd.features._envelope.focus_on_harmonics",
+            lambda depths, *_: np.sqrt(depths),
+        ),
+        "without clipping tones": (
+            "skfd.features._envelope.EnvelopeRecipe",
+            partial(EnvelopeRecipe, tone_limit=1e9),
+        ),
     }.items():
         rows += transfer(
             target, seed, *case, models={name: partial(_without, *replaced)}, sources=source

@@ -33,7 +33,7 @@ from skfd import (
     presets,
     split_recordings,
 )
-from skfd.nn._network import build_network
+from skfd.nn import build_network
 
 METHODS = {
     "DDC": DDCClassifier,

@@ -15,7 +15,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from skfd.nn._backbones import AsImage, resnet50
+from skfd.nn import AsImage, resnet50
 
 
 def comb_scores(X: NDArray[np.void]) -> NDArray[np.float64]:

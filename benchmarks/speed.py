@@ -20,7 +20,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from benchmarks import peers
 from benchmarks.report import show
 from skfd import EnvelopeTransformer, InstanceWeighter, STFTTransformer, WPDTransformer, presets
-from skfd.nn._devices import has_native_bfloat16
+from skfd.nn import has_native_bfloat16
 from skfd.recordings import Bearing
 
 Work = Callable[[], Any]

@@ -20,7 +20,7 @@ myst_heading_anchors = 3
 myst_enable_extensions = ["deflist"]
 napoleon_use_ivar = True
 autodoc_typehints = "none"
-autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator,Callback"}
+autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator,Callback,Module"}
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",

@@ -1,5 +1,8 @@
+from . import adaptation as adaptation
 from . import datasets as datasets
 from . import model_selection as model_selection
+from . import nn as nn
+from . import pipeline as pipeline
 from . import plot as plot
 from . import presets as presets
 from .adaptation import CORALClassifier as CORALClassifier
@@ -13,6 +16,8 @@ from .features import EnvelopeTransformer as EnvelopeTransformer
 from .features import STFTTransformer as STFTTransformer
 from .features import WaveletFeatures as WaveletFeatures
 from .features import WPDTransformer as WPDTransformer
+from .io import read_recording as read_recording
+from .io import read_recordings as read_recordings
 from .model_selection import GridSearchCV as GridSearchCV
 from .model_selection import RandomizedSearchCV as RandomizedSearchCV
 from .model_selection import RecordingKFold as RecordingKFold
@@ -23,8 +28,6 @@ from .pipeline import make_pipeline as make_pipeline
 from .recordings import Bearing as Bearing
 from .recordings import Recording as Recording
 from .recordings import make_windows as make_windows
-from .recordings import read_recording as read_recording
-from .recordings import read_recordings as read_recordings
 from .recordings import split_recordings as split_recordings
 from .weighting import InstanceWeightedClassifier as InstanceWeightedClassifier
 from .weighting import InstanceWeighter as InstanceWeighter

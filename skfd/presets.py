@@ -1,4 +1,4 @@
-"""Pipelines with the exact settings of the two papers."""
+"""Pipelines with the settings of the two papers."""
 
 from __future__ import annotations
 
@@ -57,8 +57,9 @@ def wda_paper(**settings: Any) -> Pipeline:
 def motl_paper(**settings: Any) -> Pipeline:
     """Return the recipe of Lee et al., Applied Sciences 11:2370 (2021).
 
-    Spectrograms of 224×224×3 go into a ResNet-50. The paper gives neither the frame length
-    nor the number of epochs: 256 samples and 200 epochs are used. It needs a GPU to be practical.
+    Spectrograms of 224×224×3 go into a ResNet-50. The paper's are colour images, but it names no
+    colour map, so the grey image is repeated three times. Nor does it give the frame length or
+    the number of epochs: 256 samples and 200 epochs are used. It needs a GPU to be practical.
 
     Parameters
     ----------
@@ -73,6 +74,7 @@ def motl_paper(**settings: Any) -> Pipeline:
     classifier = MOTLClassifier(
         "resnet50",
         weighter=InstanceWeighter(kld_weight=0.5, mmd_reference="all"),
+        rescale_weights=False,
         freeze="stem",
         scoring_share=1.0,
         finetune_lr=0.001,

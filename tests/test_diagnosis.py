@@ -15,7 +15,7 @@ from skfd import (
     make_windows,
 )
 from skfd.datasets import fetch_hit_sm, fetch_uestc
-from skfd.diagnosis._conditions import condition_of
+from skfd.recordings import condition_of
 from tests.helpers import needs_data, simulated, textbook
 
 THREE = ["normal", "inner", "outer"]

@@ -61,6 +61,7 @@ def test_the_readmes_real_data_job():
     [
         ("getting-started", "(verdicts['fault'] == [r.label for r in pump]).mean()"),
         ("tuning", "search.score(Xt, yt)"),
+        ("skorch", "model.score(Xt, yt)"),
         ("splits", "scores.mean()"),
         ("scikit-learn", "min(stock.score(Xt, yt), calibrated.score(Xt, yt))"),
     ],

@@ -12,7 +12,7 @@ from skorch.callbacks import Callback, EarlyStopping
 from torch import nn
 
 from skfd import MOTLClassifier, WDAClassifier
-from skfd.nn._batches import Rows
+from skfd.nn._batches import RowSampler
 from skfd.nn._fused import ConvNormPool
 from skfd.nn._network import build_network
 from skfd.nn.losses import coral, mmd, reverse_gradient, wasserstein_distance
@@ -111,7 +111,9 @@ def test_the_papers_networks_have_the_shapes_of_their_tables():
 def test_rows_are_drawn_as_often_as_their_weights_say(seed):
     rng = np.random.default_rng(seed)
     weights, labels = rng.integers(0, 5, 40), rng.integers(0, 3, 40)
-    drawn = Rows(rng.normal(size=(40, 2)), torch.device("cpu")).draw(rng, (10, 32), labels, weights)
+    drawn = RowSampler(rng.normal(size=(40, 2)), torch.device("cpu")).draw(
+        rng, (10, 32), labels, weights
+    )
     assert (
         np.abs(np.bincount(drawn.ravel(), minlength=40) - 320 * weights / weights.sum()).max() < 1
     )

@@ -1,11 +1,18 @@
 """What earlier releases saved still opens, and gives the answers that it gave then."""
 
+import zlib
+from functools import partial
+
 import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 import skfd
+from skfd.features import _envelope
+from skfd.nn import build_network
+from skfd.signal import EnvelopeRecipe
 from tests.fixtures.make import OwnBackbone, OwnWDA
 from tests.helpers import ROOT, textbook
 
@@ -19,7 +26,6 @@ MODELS = [
 
 def open_file(stem):
     trusted = [OwnBackbone, OwnWDA] if stem.name == "own_code" else []
-    trusted += [skfd.plot.FeatureRecorder] if stem.name == "recorder" else []
     return skfd.load(stem.with_suffix(".skfd"), trusted=trusted)
 
 
@@ -41,3 +47,36 @@ def test_a_full_size_diagnoser():
     expected = np.loadtxt(FORMAT_1 / "full_size_diagnoser.txt")
     assert_allclose(model.predict_proba(windows), expected, atol=1e-3)
     assert skfd.diagnose(model, windows)["fault"].tolist() == labels
+
+
+@pytest.mark.parametrize("stem", MODELS)
+def test_an_old_model_is_saved_again_whole(stem, tmp_path):
+    model = open_file(stem)
+    skfd.save(model, tmp_path / "model")
+    again = skfd.load(tmp_path / "model", trusted=[OwnBackbone, OwnWDA])
+    assert_same_answers(again, stem)
+    assert clone(again).get_params().keys() == model.get_params().keys()
+
+
+@pytest.mark.parametrize("folder", sorted(FORMAT_1.parent.glob("format*")), ids=lambda p: p.name)
+def test_a_changed_constant_leaves_old_models_alone_and_the_fixtures_would_notice(
+    folder, monkeypatch
+):
+    monkeypatch.setattr(_envelope, "EnvelopeRecipe", partial(EnvelopeRecipe, narrow_hz=2000))
+    model = open_file(folder / "wda")
+    assert_same_answers(model, folder / "wda")
+    model[0].fit(np.load(folder / "windows.npy"))  # which takes up the new constant
+    with pytest.raises(AssertionError):
+        assert_same_answers(model, folder / "wda")
+
+
+def test_old_windows_join_new_ones():
+    new, _ = skfd.make_windows(textbook("outer", seconds=0.25), duration=0.25)
+    both = np.concatenate([np.load(FORMAT_1 / "windows.npy"), new])
+    assert skfd.diagnose(open_file(FORMAT_1 / "diagnoser"), both)["name"].iloc[-1] == "outer0"
+
+
+def test_resnet50_keeps_the_names_and_shapes_of_its_weights():
+    weights = build_network("resnet50", (3, 64, 64), 2, width=0, depth=0, seed=0).state_dict()
+    layout = repr([(name, tuple(value.shape)) for name, value in weights.items()])
+    assert zlib.crc32(layout.encode()) == 368359491  # as in format 1; a file would take 94 MB

@@ -54,8 +54,10 @@ def test_features_across_epochs_and_training_curves(ax):
         plot.FeatureDisplay.from_estimator(model, X, y, X + 1, y, ax=ax).target,
         atol=1e-4,
     )
-    curve = plot.TrainingCurveDisplay.from_estimator(model, ax=ax).ax_.lines[0]
-    assert_allclose(curve.get_ydata(), [epoch["class_loss"] for epoch in model.history_])
+    lines = plot.TrainingCurveDisplay.from_estimator(model, ax=ax).ax_.lines
+    curves = {line.get_label(): line.get_ydata() for line in lines}
+    assert curves.keys() == {"train loss", "class loss", "alignment loss"}
+    assert_allclose(curves["class loss"], [epoch["class_loss"] for epoch in model.history_])
 
 
 def test_a_mislabelled_recording_is_drawn_first(ax):

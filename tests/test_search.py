@@ -2,11 +2,14 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from scipy.stats import loguniform
 from sklearn import model_selection as stock
+from sklearn.callback import ProgressBar
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import get_scorer
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
@@ -21,6 +24,7 @@ from skfd import (
     RecordingKFold,
     WDAClassifier,
     make_windows,
+    save,
 )
 from skfd.datasets import simulate_recordings
 from tests.helpers import QUICK, blobs, simulated
@@ -158,7 +162,7 @@ def test_own_scorers_get_the_whole_model_and_the_raw_rows():
 
 
 def test_a_failing_candidate_is_reported_and_ranked_last():
-    with pytest.warns(FitFailedWarning, match="(?s)1 of 2.*lr must be"):
+    with pytest.warns(FitFailedWarning, match="(?s)1 fits failed out of a total of 2.*lr must be"):
         search = GridSearchCV(pipeline(), {"last__lr": [-1, 0.01]}).fit(X, y, TARGET)
     assert search.cv_results_["rank_test_score"].tolist() == [2, 1]
 
@@ -202,3 +206,59 @@ def test_processes_and_a_dask_cluster_give_the_serial_result():
     with Client(**cluster) as client, joblib.parallel_config(backend="dask"):
         assert_allclose(run(-1), serial, rtol=1e-6)
         assert any(client.run(lambda: "torch" in __import__("sys").modules).values())
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("several", [False, True])
+def test_weights_reach_the_scorer_as_in_scikit_learn(routing, several):
+    noisy, weights = np.where(np.arange(180) % 4, y, np.roll(y, 60)), 1 + np.arange(180) % 4
+    with sklearn.config_context(enable_metadata_routing=routing):
+        svm, scorer = SVC(), get_scorer("accuracy")
+        if routing:
+            svm.set_fit_request(sample_weight=True)
+            scorer.set_score_request(sample_weight=True)
+        settings = {"scoring": {"a": scorer} if several else scorer, "refit": False}
+        ours, theirs = (
+            kind(svm, {"C": [1]}, cv=stock.StratifiedKFold(3), **settings)
+            .fit(X, noisy, sample_weight=weights)
+            .cv_results_["mean_test_a" if several else "mean_test_score"]
+            for kind in (GridSearchCV, stock.GridSearchCV)
+        )
+    assert ours == pytest.approx(theirs) and ours > 0.85
+
+
+class Tasks:
+    def __init__(self):
+        self.names = []
+
+    def setup(self, estimator, context):
+        pass
+
+    teardown = on_fit_task_end = setup
+
+    def on_fit_task_begin(self, estimator, context):
+        self.names.append(context.task_name)
+
+
+def test_scikit_learns_callbacks_fire(tmp_path):
+    search = GridSearchCV(pipeline(), {"last__width": [2, 4]}, cv=2)
+    search.set_callbacks(tasks := Tasks(), ProgressBar()).fit(X, y, X_target=TARGET)
+    assert tasks.names.count("candidate-split-evaluation") == 4
+    assert tasks.names[-1] == "refit-with-best-params"
+    save(search, tmp_path / "model")
+    pipeline().set_callbacks(tasks := Tasks()).fit(X, y, X_target=TARGET)
+    assert tasks.names == ["fit", "fit-front", "fit-last"]
+
+
+class GroupSpy(WDAClassifier):
+    seen = []  # noqa: RUF012
+
+    def fit(self, X, y, X_target=None, target_groups=None):
+        self.seen.append(sorted(set(target_groups)))
+        return super().fit(X, y, X_target, target_groups=target_groups)
+
+
+def test_target_groups_are_split_with_the_target():
+    search = GridSearchCV(pipeline(GroupSpy(**QUICK)), {}, cv=2, error_score="raise")
+    search.fit(X, y, X_target=TARGET, last__target_groups=np.arange(180) // 45)
+    assert GroupSpy.seen == [[1, 3], [0, 2], [0, 1, 2, 3]]

@@ -6,18 +6,43 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
 
-from skfd._checks import check_choice, check_number
-from skfd._fitting import guarded_fit
-from skfd._labels import recording_numbers, source_labels
+from skfd.adaptation._alignment import Alignment
 from skfd.adaptation._class_mix import Mix, class_mix
-from skfd.adaptation._training import AlignedObjective, Alignment, PairedBatches
-from skfd.nn._batches import Rows, SourceBatches
-from skfd.nn._classifier import PARAMETERS, NeuralClassifier
-from skfd.nn._inputs import apply_class_weight, check_rows, check_sample_weight
-from skfd.nn._net import infer
-from skfd.nn._network import seeded
+from skfd.adaptation._sketch import (
+    describes,
+    draw_features,
+    head_network,
+    recall_source,
+    replace_head,
+    sketch_source,
+)
+from skfd.adaptation._training import AlignedObjective, PairedBatches
+from skfd.nn import (
+    PARAMETERS,
+    SETTLING_EPOCHS,
+    History,
+    Network,
+    NeuralClassifier,
+    RowSampler,
+    SourceBatches,
+    Stage,
+    check_rows,
+    infer,
+    instances,
+    seeded,
+)
+from skfd.utils import (
+    check_choice,
+    check_number,
+    check_sample_weight,
+    guarded_fit,
+    recording_numbers,
+    source_labels,
+    unwrap,
+)
 
 _SHARED_DOC = f"""\
 module : str, torch module or its class, optional
@@ -43,20 +68,24 @@ classes_ : ndarray of shape (n_classes,)
     history_ : list of dict
         One entry per epoch, with ``train_loss``, ``class_loss`` and ``alignment_loss``.
     net_ : skorch.NeuralNetClassifier
-        The trained net."""
+        The trained net, with which you can go on training."""
 
 
 class AdaptationClassifier(NeuralClassifier):
     """Base of the methods that align a labelled source with an unlabelled target.
 
-    A method overrides ``_alignment`` and sets ``_default_weight``.
+    To add a method, subclass it and return your :class:`Alignment` from
+    :meth:`make_alignment`. The warm-up, the class mix, the batch statistics, the callbacks,
+    :meth:`adapt` and model files come with it. The parameters are those of
+    :class:`~skfd.WDAClassifier`, less ``metric``.
+
+    Attributes
+    ----------
+    default_weight : float
+        The class's automatic ``alignment_weight``: 1 unless a subclass sets it.
     """
 
-    _default_weight: float
-    alignment_weight: float | str
-    target_proportions: str | Mapping[Any, float]
-    warmup: float
-    target_batch_norm: bool
+    default_weight = 1.0
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -80,20 +109,51 @@ class AdaptationClassifier(NeuralClassifier):
         lr: float = 0.003,
         lr_decay: str | float = "cosine",
         optimizer: Any = "adamw",
+        optimizer_params: Mapping[str, Any] | None = None,
+        module_params: Mapping[str, Any] | None = None,
         weight_decay: float = 0.01,
         label_smoothing: float = 0.02,
         class_weight: Any = "balanced",
         device: str = "auto",
         precision: str = "auto",
         callbacks: Sequence[Any] | None = None,
+        validation_fraction: float | str = "auto",
         random_state: Any = None,
         verbose: int | str = "auto",
     ) -> None:
-        self._store(locals())
+        super().__init__(
+            module,
+            width=width,
+            depth=depth,
+            max_epochs=max_epochs,
+            min_steps=min_steps,
+            batch_size=batch_size,
+            lr=lr,
+            lr_decay=lr_decay,
+            optimizer=optimizer,
+            optimizer_params=optimizer_params,
+            module_params=module_params,
+            weight_decay=weight_decay,
+            label_smoothing=label_smoothing,
+            class_weight=class_weight,
+            device=device,
+            precision=precision,
+            callbacks=callbacks,
+            validation_fraction=validation_fraction,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.alignment_weight = alignment_weight
+        self.target_proportions = target_proportions
+        self.warmup = warmup
+        self.target_batch_norm = target_batch_norm
 
-    def _alignment(self, n_features: int) -> Alignment:
-        """Return the method's loss between source and target features."""
-        raise NotImplementedError
+    def make_alignment(self, n_features: int, n_classes: int) -> Alignment:
+        """Return a new instance of the method's loss, for features and logits of these sizes."""
+        raise NotImplementedError(
+            "Subclass AdaptationClassifier and define make_alignment, or use a built-in method "
+            "such as WDAClassifier."
+        )
 
     @guarded_fit
     def fit(
@@ -103,6 +163,7 @@ class AdaptationClassifier(NeuralClassifier):
         X_target: ArrayLike | None = None,
         *,
         sample_weight: ArrayLike | None = None,
+        source_groups: ArrayLike | None = None,
         target_groups: ArrayLike | None = None,
     ) -> Self:
         """Learn the source's classes, and adapt to the target.
@@ -117,46 +178,101 @@ class AdaptationClassifier(NeuralClassifier):
             Unlabelled target rows. Without them this is a plain classifier.
         sample_weight : array-like of shape (n,), optional
             How often each source row is drawn.
+        source_groups : array-like of shape (n,), optional
+            Each source row's recording, which a validation split keeps whole.
+            :class:`~skfd.Pipeline` passes it on from windows.
         target_groups : array-like of shape (m,), optional
             Each target row's recording. Rows of one recording mostly share a class, which
             steadies the estimate of the mix.
         """
         device, rng = self._start()
-        check_number(self.warmup, "warmup", at_least=0, below=1)
-        weight = self._default_weight
-        if self.alignment_weight != "auto":
-            weight = check_number(self.alignment_weight, "alignment_weight", at_least=0)
         source = check_rows(self, X, reset=True)
         labels = self._encode(source_labels(X if self.raw_fs_ else source, y))
         row_weights = check_sample_weight(sample_weight, len(source))
         source_mix = np.bincount(labels, row_weights) / row_weights.sum()
         mix = self._given_mix(source_mix)
         target = None if X_target is None else check_rows(self, X_target, name="X_target")
-
-        draw_weights = apply_class_weight(self.class_weight, self.classes_, labels, row_weights)
-        batches = self._batches(Rows(source, device), labels, draw_weights, rng)
+        groups = X if source_groups is None and self.raw_fs_ else source_groups
+        batches = self._source_batches(RowSampler(source, device), labels, row_weights, groups, rng)
         network = self._new_network(batches)
-        with seeded(int(rng.integers(2**31))):
-            alignment = self._alignment(network.head.in_features)
-        objective = AlignedObjective(
-            network, alignment, weight=weight,
-            target_batch_norm=self.target_batch_norm, label_smoothing=self.label_smoothing,
-        )  # fmt: skip
-        epochs: SourceBatches | PairedBatches = batches
-        if target is not None and weight:
-            groups = None if target_groups is None else recording_numbers(target, target_groups)
-            # An estimate of the mix needs a network that has had some training.
-            n_warmup = max(int(self.warmup * self.max_epochs), mix is None)
-            epochs = PairedBatches(batches, Rows(target, device), groups, mix, network, n_warmup)
-        history = self._train(
-            network, objective, epochs,
-            title=type(self).__name__, max_epochs=self.max_epochs, lr=self.lr,
-        )  # fmt: skip
-        if target is not None and mix is None:
-            mix = class_mix(infer(network, target).argmax(axis=1), len(self.classes_))
-        self.target_proportions_ = None if target is None else mix
+        history, self.target_proportions_ = self._align(
+            network, batches, target, target_groups, mix, instances(self.callbacks)
+        )
+        self.source_sketch_ = sketch_source(network, batches, source_mix)
         self._finish(network, history)
         return self
+
+    def adapt(self, X_target: ArrayLike, *, target_groups: ArrayLike | None = None) -> Self:
+        """Move the fitted model to a new target, without the source's rows.
+
+        A sketch of the source's learned features stands in for them. Only the head changes, and
+        each call starts again from the model as it was fitted. Callbacks are not run.
+
+        Parameters
+        ----------
+        X_target : array-like of shape (m, ...)
+            Unlabelled rows of the new target.
+        target_groups : array-like of shape (m,), optional
+            As in :meth:`fit`.
+        """
+        check_is_fitted(self)
+        _, rng = self._start()
+        network = self.network_
+        features = self.embed(check_rows(self, unwrap(X_target), name="X_target"))
+        sketch = self.source_sketch_
+        if sketch is None or not describes(sketch, network):
+            sketch = recall_source(network, self.input_shape_, rng)
+        X, y = draw_features(sketch, rng)
+        batches = self._batches(RowSampler(X, network.mean.device), y, np.ones(len(y)), rng)
+        top = head_network(sketch).to(network.mean.device)
+        mix = self._given_mix(sketch["mix"])
+        _, self.target_proportions_ = self._align(top, batches, features, target_groups, mix, [])
+        self.source_sketch_ = sketch
+        replace_head(network, top)
+        return self
+
+    def check_settings(self) -> None:
+        """Raise if a parameter is invalid."""
+        super().check_settings()
+        check_number(self.warmup, "warmup", at_least=0, below=1)
+        if self.alignment_weight != "auto":
+            check_number(self.alignment_weight, "alignment_weight", at_least=0)
+
+    def _align(
+        self,
+        network: Network,
+        source: SourceBatches,
+        target: NDArray[Any] | None,
+        groups: Any,
+        mix: Mix | None,
+        callbacks: list[Any],
+    ) -> tuple[History, Mix | None]:
+        """Train the network, and return its history and the target's mix."""
+        weight = self.alignment_weight
+        weight = self.default_weight if isinstance(weight, str) else weight
+        with seeded(int(source.rng.integers(2**31))):
+            alignment = self.make_alignment(network.head.in_features, len(self.classes_))
+        objective = AlignedObjective(
+            network,
+            alignment,
+            weight=weight,
+            target_batch_norm=self.target_batch_norm,
+            label_smoothing=self.label_smoothing,
+        )
+        stage = Stage(type(self).__name__, objective, source, self.max_epochs, self.lr, callbacks)
+        stage.fingerprint = source.rows.fingerprint
+        if target is not None and weight:
+            groups = None if groups is None else recording_numbers(target, groups)
+            # An estimate of the mix needs a network that has had some training.
+            n_warmup = max(int(self.warmup * self.max_epochs), mix is None)
+            sampler = RowSampler(target, source.rows.device)
+            stage.epoch_batches = PairedBatches(source, sampler, groups, mix, network, n_warmup)
+            stage.first_judged_epoch = n_warmup + SETTLING_EPOCHS
+            stage.fingerprint += sampler.fingerprint
+        history = self._train(network, stage)
+        if target is not None and mix is None:
+            mix = class_mix(infer(network, target).argmax(axis=1), len(self.classes_))
+        return history, None if target is None else mix
 
     def _given_mix(self, source_mix: Mix) -> Mix | None:
         """Return the target's mix as the user states it, or None if it is to be estimated."""

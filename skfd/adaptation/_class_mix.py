@@ -9,11 +9,9 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from skfd._geometry import Points, Projection, class_means
 from skfd.adaptation._clusters import classes_are_clusters, relabel, within_source
-from skfd.nn._batches import Indices, Rows, SourceBatches, row_chunks
-from skfd.nn._net import infer
-from skfd.nn._network import Network
+from skfd.nn import Network, RowSampler, SourceBatches, infer, row_chunks
+from skfd.utils import Indices, Points, Projection, class_means
 
 Mix = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -29,7 +27,7 @@ def class_mix(labels: Indices, n_classes: int) -> Mix:
 
 
 def estimate_labels(
-    network: Network, source: SourceBatches, target: Rows, groups: Indices | None
+    network: Network, source: SourceBatches, target: RowSampler, groups: Indices | None
 ) -> tuple[Indices, Mask]:
     """Label the target by a source-trained network, corrected by the target's clusters.
 

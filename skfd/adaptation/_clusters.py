@@ -16,7 +16,7 @@ from scipy.cluster.hierarchy import fcluster, ward
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from skfd._geometry import Points, class_means, labelling_costs, neighbours
+from skfd.utils import Points, class_means, labelling_costs, neighbours
 
 Labels = NDArray[np.intp]
 

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from torch import Tensor
 
+from skfd.adaptation._alignment import Alignment, BatchPair
 from skfd.adaptation._base import AdaptationClassifier
-from skfd.adaptation._training import Alignment
-from skfd.nn._batches import Batch
 from skfd.nn.losses import coral
 
 
 class _Covariance(Alignment):
-    def distance(self, source: Tensor, target: Tensor, batch: Batch) -> Tensor:
-        return coral(source, target)
+    def distance(self, pair: BatchPair) -> Tensor:
+        return coral(pair.source_features, pair.target_features)
 
 
 class CORALClassifier(AdaptationClassifier):
     """Adapt by matching the covariances of the features.
 
-    After Sun and Saenko, "Deep CORAL: Correlation Alignment for Deep Domain Adaptation"
-    (2016). The automatic ``alignment_weight`` is 100.
+    The automatic ``alignment_weight`` is 100.
 
     Parameters
     ----------
@@ -28,9 +26,14 @@ class CORALClassifier(AdaptationClassifier):
     Attributes
     ----------
     {attributes}
+
+    References
+    ----------
+    Sun and Saenko, "Deep CORAL: Correlation Alignment for Deep Domain Adaptation" (2016).
     """
 
-    _default_weight = 100.0
+    default_weight = 100.0
 
-    def _alignment(self, n_features: int) -> Alignment:
+    def make_alignment(self, n_features: int, n_classes: int) -> Alignment:
+        """Return this method's loss."""
         return _Covariance()

@@ -5,10 +5,11 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
+from skfd.adaptation._alignment import Alignment, BatchPair
 from skfd.adaptation._base import AdaptationClassifier
-from skfd.adaptation._training import Alignment
-from skfd.nn._batches import Batch
 from skfd.nn.losses import reverse_gradient
+
+_HIDDEN = 64  # as wide as the default features
 
 
 class Discriminator(Alignment):
@@ -16,11 +17,12 @@ class Discriminator(Alignment):
 
     def __init__(self, n_features: int) -> None:
         super().__init__()
-        self.layers = nn.Sequential(nn.Linear(n_features, 64), nn.ReLU(), nn.Linear(64, 1))
+        self.layers = nn.Sequential(
+            nn.Linear(n_features, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, 1)
+        )
 
-    def forward(
-        self, source: Tensor, target: Tensor, batch: Batch, weight: float
-    ) -> tuple[Tensor, Tensor]:
+    def forward(self, pair: BatchPair, weight: float) -> tuple[Tensor, Tensor]:
+        source, target = pair.source_features, pair.target_features
         logits = self.layers(reverse_gradient(torch.cat([source, target]), weight)).squeeze(1)
         is_target = torch.arange(len(logits), device=logits.device) >= len(source)
         loss = nn.functional.binary_cross_entropy_with_logits(logits, is_target.float())
@@ -30,7 +32,6 @@ class Discriminator(Alignment):
 class DANNClassifier(AdaptationClassifier):
     """Adapt by fooling a discriminator of the two machines.
 
-    After Ganin et al., "Domain-Adversarial Training of Neural Networks" (2016).
     ``alignment_weight`` scales the reversed gradient, and is 0.3 when automatic.
 
     Parameters
@@ -40,9 +41,14 @@ class DANNClassifier(AdaptationClassifier):
     Attributes
     ----------
     {attributes}
+
+    References
+    ----------
+    Ganin et al., "Domain-Adversarial Training of Neural Networks" (2016).
     """
 
-    _default_weight = 0.3
+    default_weight = 0.3
 
-    def _alignment(self, n_features: int) -> Alignment:
+    def make_alignment(self, n_features: int, n_classes: int) -> Alignment:
+        """Return this method's loss."""
         return Discriminator(n_features)

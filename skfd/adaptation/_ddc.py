@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from torch import Tensor
 
+from skfd.adaptation._alignment import Alignment, BatchPair
 from skfd.adaptation._base import AdaptationClassifier
-from skfd.adaptation._training import Alignment
-from skfd.nn._batches import Batch
 from skfd.nn.losses import mmd
 
 
 class _MeanDiscrepancy(Alignment):
-    def distance(self, source: Tensor, target: Tensor, batch: Batch) -> Tensor:
-        return mmd(source, target)
+    def distance(self, pair: BatchPair) -> Tensor:
+        return mmd(pair.source_features, pair.target_features)
 
 
 class DDCClassifier(AdaptationClassifier):
     """Adapt by the maximum mean discrepancy of the features.
 
-    After Tzeng et al., "Deep Domain Confusion: Maximizing for Domain Invariance" (2014),
-    with a mixture of RBF kernels. The automatic ``alignment_weight`` is 10.
+    It uses a mixture of RBF kernels. The automatic ``alignment_weight`` is 10.
 
     Parameters
     ----------
@@ -28,9 +26,14 @@ class DDCClassifier(AdaptationClassifier):
     Attributes
     ----------
     {attributes}
+
+    References
+    ----------
+    Tzeng et al., "Deep Domain Confusion: Maximizing for Domain Invariance" (2014).
     """
 
-    _default_weight = 10.0
+    default_weight = 10.0
 
-    def _alignment(self, n_features: int) -> Alignment:
+    def make_alignment(self, n_features: int, n_classes: int) -> Alignment:
+        """Return this method's loss."""
         return _MeanDiscrepancy()

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from skfd.adaptation._alignment import Alignment, BatchPair
 from skfd.adaptation._class_mix import Mix, class_mix, estimate_labels
-from skfd.nn._batches import Batch, Indices, Rows, SourceBatches
-from skfd.nn._net import Objective
-from skfd.nn._network import Network, batch_norms
+from skfd.nn import Batch, Network, Objective, RowSampler, SourceBatches, batch_norms
+from skfd.utils import Indices
 
 
 class PairedBatches:
@@ -28,7 +28,7 @@ class PairedBatches:
     def __init__(
         self,
         source: SourceBatches,
-        target: Rows,
+        target: RowSampler,
         groups: Indices | None,
         mix: Mix | None,
         network: Network,
@@ -43,14 +43,10 @@ class PairedBatches:
         self.rng = source.rng
         self.labels: Indices | None = None
         self.used = np.ones(len(target), bool)
-        self.epoch = 0
 
-    def __len__(self) -> int:
-        return len(self.source)
-
-    def __iter__(self) -> Iterator[Batch]:
-        self.epoch += 1
-        if self.epoch <= self.n_warmup:
+    def __call__(self, epoch: int) -> Iterator[Batch]:
+        """Return the batches of the epoch with this number, from 1."""
+        if epoch <= self.n_warmup:
             return iter(self.source)
         if self.mix is None:
             self.labels, self.used = estimate_labels(
@@ -65,6 +61,7 @@ class PairedBatches:
         totals = np.bincount(source.y, source.weights, len(mix))
         wanted = totals / totals.sum()
         present = (mix > 0) & (wanted > 0)
+        # The largest share of a batch that target rows can fill without exceeding any class.
         share = np.min(wanted[present] / mix[present], initial=1)
         # A few rows, repeated to fill a batch, would give it no variance.
         n_target = int(np.clip(round(share * size), 1, 2 * self.used.sum()))
@@ -75,31 +72,19 @@ class PairedBatches:
         filler = source.rows.draw(self.rng, (steps, size - n_target), source.y, filler_weights)
         drawn = source.draw()
         for step, batch in enumerate(source.load(drawn)):
-            X_target = torch.cat([self.target.take(own[step]), source.rows.take(filler[step])])
-            same_class = None
+            batch.X_target = torch.cat(
+                [self.target.take(own[step]), source.rows.take(filler[step])]
+            )
             if labels is not None:
                 paired_labels = np.r_[labels[own[step]], source.y[filler[step]]]
-                same_class = source.y[drawn[step], None] == paired_labels
-            yield batch._replace(X_target=X_target, same_class=same_class)
-
-
-class Alignment(nn.Module):
-    """A method's loss between source and target features."""
-
-    def distance(self, source: Tensor, target: Tensor, batch: Batch) -> Tensor:
-        """Return how far apart the two batches of features are."""
-        raise NotImplementedError
-
-    def forward(
-        self, source: Tensor, target: Tensor, batch: Batch, weight: float
-    ) -> tuple[Tensor, Tensor]:
-        """Return the term to minimise, and the unweighted value to record."""
-        distance = self.distance(source, target, batch)
-        return weight * distance, distance
+                batch.same_class = source.y[drawn[step], None] == paired_labels
+            yield batch
 
 
 class AlignedObjective(Objective):
     """Cross-entropy on the source, plus an alignment of the two machines' features."""
+
+    recorded = ("class_loss", "alignment_loss")
 
     def __init__(
         self,
@@ -116,15 +101,25 @@ class AlignedObjective(Objective):
         self.target_batch_norm = target_batch_norm
         self.norms = batch_norms(network)
 
-    def forward(self, network: Network, batch: Batch) -> dict[str, Tensor]:
+    def terms(self, network: Network, batch: Batch) -> dict[str, Tensor]:
         if batch.X_target is None:
-            loss = self.classification(network(batch.X), batch)
-            return {"train_loss": loss, "class_loss": loss}
-        source, target = self._embed(network, batch.X, batch.X_target)
-        loss = self.classification(network.head(source), batch)
+            terms = super().terms(network, batch)
+            return terms | {"class_loss": terms["loss"]}
+        X, y = batch
+        source, target = self._embed(network, X, batch.X_target)
         with torch.autocast(source.device.type, enabled=False):
-            term, distance = self.alignment(source.float(), target.float(), batch, self.weight)
-        return {"train_loss": loss + term, "class_loss": loss, "alignment_loss": distance}
+            source, target = source.float(), target.float()
+            pair = BatchPair(
+                source, target, network.head(source), network.head(target), y, batch.same_class
+            )
+            loss = self(pair.source_logits, y, batch.weights)
+            term, distance = self.alignment(pair, self.weight)
+        return {
+            "loss": loss + term,
+            "y_pred": pair.source_logits,
+            "class_loss": loss,
+            "alignment_loss": distance,
+        }
 
     def _embed(self, network: Network, source: Tensor, target: Tensor) -> tuple[Tensor, ...]:
         if not self.target_batch_norm:

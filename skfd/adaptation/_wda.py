@@ -7,11 +7,10 @@ from typing import Any
 
 from torch import Tensor
 
-from skfd._checks import check_choice
+from skfd.adaptation._alignment import Alignment, BatchPair
 from skfd.adaptation._base import AdaptationClassifier
-from skfd.adaptation._training import Alignment
-from skfd.nn._batches import Batch
 from skfd.nn.losses import METRICS, wasserstein_distance
+from skfd.utils import check_choice
 
 
 class _Transport(Alignment):
@@ -19,18 +18,18 @@ class _Transport(Alignment):
         super().__init__()
         self.metric = metric
 
-    def distance(self, source: Tensor, target: Tensor, batch: Batch) -> Tensor:
-        return wasserstein_distance(source, target, metric=self.metric, allowed=batch.same_class)
+    def distance(self, pair: BatchPair) -> Tensor:
+        return wasserstein_distance(
+            pair.source_features, pair.target_features, metric=self.metric, allowed=pair.same_class
+        )
 
 
 class WDAClassifier(AdaptationClassifier):
     """Adapt to an unlabelled machine by optimal transport of learned features.
 
     The loss is the source's cross-entropy plus the exact Wasserstein distance between
-    the source's and the target's features in each batch, after Zhu et al., "WDA: An
-    Improved Wasserstein Distance-Based Transfer Learning Fault Diagnosis Method",
-    Sensors 21:4394 (2021). The automatic ``alignment_weight`` is 4 for the angular cost
-    and 0.2 for the Euclidean one, on the mean cost of a pair.
+    the source's and the target's features in each batch. The automatic ``alignment_weight``
+    is 4 for the angular cost and 0.2 for the Euclidean one, on the mean cost of a pair.
 
     Parameters
     ----------
@@ -42,6 +41,11 @@ class WDAClassifier(AdaptationClassifier):
     ----------
     {attributes}
 
+    References
+    ----------
+    Zhu et al., "WDA: An Improved Wasserstein Distance-Based Transfer Learning Fault Diagnosis
+    Method", Sensors 21:4394 (2021).
+
     Examples
     --------
     >>> from sklearn.datasets import make_blobs
@@ -50,8 +54,6 @@ class WDAClassifier(AdaptationClassifier):
     >>> model.score(X + 1, y)
     1.0
     """
-
-    metric: str
 
     def __init__(
         self,
@@ -70,21 +72,52 @@ class WDAClassifier(AdaptationClassifier):
         lr: float = 0.003,
         lr_decay: str | float = "cosine",
         optimizer: Any = "adamw",
+        optimizer_params: Mapping[str, Any] | None = None,
+        module_params: Mapping[str, Any] | None = None,
         weight_decay: float = 0.01,
         label_smoothing: float = 0.02,
         class_weight: Any = "balanced",
         device: str = "auto",
         precision: str = "auto",
         callbacks: Sequence[Any] | None = None,
+        validation_fraction: float | str = "auto",
         random_state: Any = None,
         verbose: int | str = "auto",
     ) -> None:
-        self._store(locals())
+        super().__init__(
+            module,
+            alignment_weight=alignment_weight,
+            target_proportions=target_proportions,
+            warmup=warmup,
+            target_batch_norm=target_batch_norm,
+            width=width,
+            depth=depth,
+            max_epochs=max_epochs,
+            min_steps=min_steps,
+            batch_size=batch_size,
+            lr=lr,
+            lr_decay=lr_decay,
+            optimizer=optimizer,
+            optimizer_params=optimizer_params,
+            module_params=module_params,
+            weight_decay=weight_decay,
+            label_smoothing=label_smoothing,
+            class_weight=class_weight,
+            device=device,
+            precision=precision,
+            callbacks=callbacks,
+            validation_fraction=validation_fraction,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.metric = metric
 
     @property
-    def _default_weight(self) -> float:  # type: ignore[override]
+    def default_weight(self) -> float:  # type: ignore[override]
+        """The automatic ``alignment_weight``."""
         return 4.0 if self.metric == "angular" else 0.2
 
-    def _alignment(self, n_features: int) -> Alignment:
+    def make_alignment(self, n_features: int, n_classes: int) -> Alignment:
+        """Return this method's loss."""
         check_choice(self.metric, "metric", METRICS)
         return _Transport(self.metric)

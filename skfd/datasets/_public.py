@@ -9,9 +9,9 @@ from typing import Any
 from numpy.typing import NDArray
 from scipy.io import loadmat
 
-from skfd._checks import check_choice
 from skfd.datasets._download import DataHome, fetch_file, read_registry, select
 from skfd.recordings import Bearing, Recording
+from skfd.utils import check_choice
 
 Texts = str | Iterable[str] | None
 Numbers = int | Iterable[int] | None

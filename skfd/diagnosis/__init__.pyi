@@ -1,2 +1,3 @@
 from ._diagnoser import BearingDiagnoser as BearingDiagnoser
+from ._evidence import window_evidence as window_evidence
 from ._verdicts import diagnose as diagnose

@@ -11,22 +11,31 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skfd._checks import check_count
-from skfd._fitting import guarded_fit, own_generator
-from skfd._labels import join_labels, source_labels, target_labels
 from skfd.adaptation import WDAClassifier
-from skfd.datasets._simulation import CONDITIONS
-from skfd.diagnosis._conditions import conditions_of
-from skfd.diagnosis._signal_checks import healthy_levels
+from skfd.diagnosis._signal_checks import SAMPLED_WINDOWS, healthy_levels
 from skfd.diagnosis._simulated import simulated_features
-from skfd.diagnosis._training_set import Rows, blend
+from skfd.diagnosis._training_set import LabelledFeatures, blend
 from skfd.features import EnvelopeTransformer
-from skfd.recordings._windows import require_windows
+from skfd.nn import PrefixedSettings
+from skfd.recordings import CONDITIONS, conditions_of, require_windows, rows_by_recording
+from skfd.signal import levels
+from skfd.utils import (
+    TargetMixin,
+    Versioned,
+    check_count,
+    guarded_fit,
+    join_labels,
+    own_generator,
+    source_labels,
+    spread_sample,
+    target_labels,
+    unwrap,
+)
 
 _OWN_PARAMETERS = ("label_map", "n_simulated", "n_jobs")
 
 
-class BearingDiagnoser(ClassifierMixin, BaseEstimator):
+class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin, BaseEstimator):
     """Name the condition of a rolling bearing: normal, inner race, outer race or ball.
 
     It puts :class:`EnvelopeTransformer` before :class:`WDAClassifier`, and adds simulated
@@ -47,9 +56,9 @@ class BearingDiagnoser(ClassifierMixin, BaseEstimator):
         Simulated windows. 0 trains on the source alone.
     max_epochs : int, default=10
         Passes over the real and simulated windows.
-    alignment_weight, width, depth, batch_size, lr, optimizer, weight_decay
+    alignment_weight, width, depth, batch_size, lr, optimizer, optimizer_params, weight_decay
         As in :class:`WDAClassifier`.
-    device, precision, callbacks, random_state, verbose
+    device, precision, callbacks, validation_fraction, random_state, verbose
         Likewise.
     n_jobs : int, optional
         Threads for the envelope spectra.
@@ -89,10 +98,12 @@ class BearingDiagnoser(ClassifierMixin, BaseEstimator):
         batch_size: int = 64,
         lr: float = 0.003,
         optimizer: Any = "adamw",
+        optimizer_params: Mapping[str, Any] | None = None,
         weight_decay: float = 0.01,
         device: str = "auto",
         precision: str = "auto",
         callbacks: Sequence[Any] | None = None,
+        validation_fraction: float | str = "auto",
         random_state: Any = None,
         verbose: int | str = "auto",
         n_jobs: int | None = None,
@@ -106,10 +117,12 @@ class BearingDiagnoser(ClassifierMixin, BaseEstimator):
         self.batch_size = batch_size
         self.lr = lr
         self.optimizer = optimizer
+        self.optimizer_params = optimizer_params
         self.weight_decay = weight_decay
         self.device = device
         self.precision = precision
         self.callbacks = callbacks
+        self.validation_fraction = validation_fraction
         self.random_state = random_state
         self.verbose = verbose
         self.n_jobs = n_jobs
@@ -153,9 +166,13 @@ class BearingDiagnoser(ClassifierMixin, BaseEstimator):
         features = None if target is None else self.transformer_.transform(target)
         parts = {}
         if source is not None:
-            parts["source"] = Rows(self.transformer_.transform(source), encoded[:n_source])
-        if features is not None and len(known):
-            parts["target"] = Rows(features[labelled], encoded[n_source:])
+            parts["source"] = LabelledFeatures(
+                self.transformer_.transform(source), encoded[:n_source], source["recording"]
+            )
+        if target is not None and features is not None and len(known):
+            parts["target"] = LabelledFeatures(
+                features[labelled], encoded[n_source:], target["recording"][labelled]
+            )
         settings = {
             k: v for k, v in self.get_params(deep=False).items() if k not in _OWN_PARAMETERS
         }
@@ -165,7 +182,9 @@ class BearingDiagnoser(ClassifierMixin, BaseEstimator):
             conditions = list(self.conditions_.values())
             rng = own_generator(self.random_state)
             count = max(self.n_simulated, len(conditions))
-            parts["simulated"] = Rows(*simulated_features(rng, like, conditions, count))
+            parts["simulated"] = LabelledFeatures(
+                *simulated_features(rng, like, conditions, count), np.arange(count)
+            )
 
         is_normal = np.array([name == "normal" for name in self.conditions_.values()])
         rows, weights = blend(parts, is_normal)
@@ -174,13 +193,37 @@ class BearingDiagnoser(ClassifierMixin, BaseEstimator):
             rows.classes,
             X_target=features,
             sample_weight=weights,
+            source_groups=rows.recordings,
             target_groups=None if target is None else target["recording"],
         )
-        self.target_proportions_ = classifier.target_proportions_
-        self.healthy_levels_ = []
+        self.target_proportions_: NDArray[np.float64] | None = None
+        self.healthy_levels_: list[tuple[str, float, float]] = []
         if target is not None and features is not None:
-            self.healthy_levels_ = healthy_levels(target, is_normal[classifier.predict(features)])
+            self._describe_target(target, features)
         return self
+
+    def adapt(self, X_target: ArrayLike) -> Self:
+        """Move the fitted model to another machine or fleet, without the source's windows.
+
+        Parameters
+        ----------
+        X_target : windows
+            Unlabelled windows of the new target.
+        """
+        check_is_fitted(self)
+        target = require_windows(unwrap(X_target), "X_target")
+        features = self.transformer_.transform(target)
+        self.classifier_.adapt(features, target_groups=target["recording"])
+        self._describe_target(target, features)
+        return self
+
+    def _describe_target(self, target: NDArray[np.void], features: NDArray[np.float32]) -> None:
+        """Keep the target's class mix, and the levels of its healthy recordings."""
+        self.target_proportions_ = self.classifier_.target_proportions_
+        conditions = np.array(list(self.conditions_.values()))[self.classifier_.predict(features)]
+        recordings = rows_by_recording(target)
+        rms = [levels(target["signal"], spread_sample(r, SAMPLED_WINDOWS)).rms for r in recordings]
+        self.healthy_levels_ = healthy_levels(target, recordings, rms, conditions == "normal")
 
     def _choose_classes(self, labels: list[Any], *, has_source: bool) -> NDArray[np.intp]:
         """Set the classes, and return each label's number among them."""

@@ -9,16 +9,19 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
-from skfd.datasets._population import simulate_like
-from skfd.datasets._simulation import draw_machine, log_uniform
 from skfd.features import EnvelopeTransformer
-from skfd.features._envelope import MIN_RATE, MIN_TURNS
-from skfd.recordings._windows import ORDER_FIELDS, blank_windows
+from skfd.recordings import ORDER_FIELDS, blank_windows
+from skfd.signal import MIN_RATE, MIN_TURNS
+from skfd.simulation import draw_machine, log_uniform, simulate_like
 
 _OTHER_MACHINES = 0.25  # share with a bearing and a speed drawn at random
 _LONGEST = 12_288  # samples over all channels. More would add time, and teach nothing new.
-_ENOUGH_TURNS = 10
-_ENOUGH_RATE = 12_000
+_ENOUGH_TURNS = 10  # longer windows only sharpen lines that the features widen again
+_ENOUGH_RATE = 12_000  # Hz: room for several resonances
+_RATE_PER_IMPACT = 6.5  # the envelope needs six samples per inner-race impact, plus slip
+_MOST_CHANNELS = 3  # the features take the best channel, which more channels hardly change
+_MARGIN = 1.1  # keeps a drawn speed clear of the slowest that the envelope accepts
+_SPEED_RANGE = 10  # of the other machines: fastest over slowest
 
 
 def simulated_features(
@@ -28,7 +31,7 @@ def simulated_features(
     rows = np.sort(rng.integers(len(like), size=count))
     facts = {name: like[name][rows] for name in ("fs", "sensor_fs", "rpm", *ORDER_FIELDS)}
     n_channels, n_samples = like["signal"].shape[1:]
-    n_channels = min(n_channels, 3)
+    n_channels = min(n_channels, _MOST_CHANNELS)
     duration = n_samples / facts["fs"]
 
     # A long or fast window is imitated by a shorter, slower one.
@@ -36,15 +39,17 @@ def simulated_features(
     duration = np.minimum(
         duration, np.maximum(longest / _ENOUGH_RATE, _ENOUGH_TURNS * 60 / facts["rpm"])
     ).max()
-    needed = np.maximum(6.5 * facts["bpfi"] * facts["rpm"] / 60, 1.5 * MIN_RATE).max()
+    needed = np.maximum(_RATE_PER_IMPACT * facts["bpfi"] * facts["rpm"] / 60, 1.5 * MIN_RATE).max()
     fs = min(facts["fs"].max(), max(longest / duration, needed))
     facts["fs"][:] = fs
     facts["sensor_fs"] = np.minimum(facts["sensor_fs"], fs)
 
     for row in np.flatnonzero(rng.random(count) < _OTHER_MACHINES):
         orders = draw_machine(rng, fs / 2).bearing.orders
-        slowest = 60 * 1.1 * MIN_TURNS / duration
-        fastest = min(10 * slowest, 60 * facts["sensor_fs"][row] / (6.5 * orders[1]))
+        slowest = 60 * _MARGIN * MIN_TURNS / duration
+        fastest = min(
+            _SPEED_RANGE * slowest, 60 * facts["sensor_fs"][row] / (_RATE_PER_IMPACT * orders[1])
+        )
         if slowest < fastest:
             facts["rpm"][row] = log_uniform(rng, slowest, fastest)
             for name, order in zip(ORDER_FIELDS, orders, strict=True):

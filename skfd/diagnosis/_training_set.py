@@ -13,29 +13,36 @@ _HEALTHY_ODDS = 2.0  # against each fault, since machines are mostly healthy
 _HEALTHY_QUANTILE = 0.75  # a fault's envelope must be livelier than this share of healthy ones
 
 
-class Rows(NamedTuple):
-    """Envelope features, and their class numbers."""
+class LabelledFeatures(NamedTuple):
+    """Envelope features, their class numbers and their recordings."""
 
     features: NDArray[np.float32]
     classes: NDArray[np.intp]
+    recordings: NDArray[np.int64]
 
     def energies(self) -> NDArray[np.float32]:
         return np.einsum("ncb,ncb->n", self.features, self.features)
 
 
-def blend(parts: dict[str, Rows], is_normal: NDArray[np.bool_]) -> tuple[Rows, NDArray[np.float64]]:
+def blend(
+    parts: dict[str, LabelledFeatures], is_normal: NDArray[np.bool_]
+) -> tuple[LabelledFeatures, NDArray[np.float64]]:
     """Join the kinds of rows, and return them with how often each is to be drawn."""
     if "source" in parts and "simulated" in parts:
         parts = parts | {"source": _visible(parts["source"], parts["simulated"], is_normal)}
-    rows = Rows(*map(np.concatenate, zip(*parts.values(), strict=True)))
-    weights = np.concatenate([_SHARES[kind] / np.bincount(c)[c] for kind, (_, c) in parts.items()])
+    rows = LabelledFeatures(*map(np.concatenate, zip(*parts.values(), strict=True)))
+    weights = np.concatenate(
+        [_SHARES[kind] / np.bincount(c)[c] for kind, (_, c, _) in parts.items()]
+    )
     odds = np.where(is_normal, _HEALTHY_ODDS, 1)
     return rows, weights * odds[rows.classes] / np.bincount(rows.classes, weights)[rows.classes]
 
 
-def _visible(source: Rows, simulated: Rows, is_normal: NDArray[np.bool_]) -> Rows:
+def _visible(
+    source: LabelledFeatures, simulated: LabelledFeatures, is_normal: NDArray[np.bool_]
+) -> LabelledFeatures:
     """Drop faulty rows whose envelope looks healthy. All that they could teach is false alarms."""
     healthy = simulated.energies()[is_normal[simulated.classes]]
     limit = np.quantile(healthy, _HEALTHY_QUANTILE) if healthy.size else 0
     kept = is_normal[source.classes] | (source.energies() > limit)
-    return Rows(source.features[kept], source.classes[kept])
+    return LabelledFeatures(source.features[kept], source.classes[kept], source.recordings[kept])

@@ -8,27 +8,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import gen_batches
 
-from skfd._labels import spread_sample
-from skfd.diagnosis._conditions import condition_of
+from skfd.diagnosis._evidence import window_evidence
 from skfd.diagnosis._signal_checks import (
     SAMPLED_WINDOWS,
     doubt_about_health,
     healthy_levels,
-    is_impulsive,
     is_too_quiet,
-    levels,
 )
-from skfd.features._envelope import AXES, fault_lines, flat_rows
 from skfd.pipeline import final_step
-from skfd.recordings._windows import recording_times, require_windows, rows_by_recording
+from skfd.recordings import condition_of, recording_times, require_windows, rows_by_recording
+from skfd.signal import AXES, is_impulsive, levels
+from skfd.utils import spread_sample
 
 UNCERTAIN = "uncertain"
 
 _SURE = 0.7  # a lower probability or agreement is no verdict
-_ANY_LINE, _CLEAR_LINE = 1.2, 1.7  # a fault's harmonics, against the spectrum's floor
-_LEAD = 1.15  # and against the harmonics of the verdict's own fault
+# Heights of a fault's harmonics over the spectrum's floor, at which noise alone stands near 1.
+_ANY_LINE = 1.2  # lower, and a race fault has no line to show for itself
+_CLEAR_LINE = 1.7  # above the faint lines of healthy bearings
+_LEAD = 1.15  # by which another fault's lines must exceed the verdict's own to cast doubt on it
 
 
 def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) -> pd.DataFrame:
@@ -72,20 +71,22 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
             How many windows it rests on.
     """
     X = require_windows(X, "X")
-    classes, proba, usable = window_probabilities(model, X)
+    evidence = window_evidence(model, X)
+    classes, proba, usable = evidence.classes, evidence.proba, evidence.usable
     conditions = getattr(final_step(model), "conditions_", None) or {
         label: condition_of(label, label_map) for label in classes
     }
     groups = rows_by_recording(X)
     healthy = np.array([conditions[label] == "normal" for label in classes])[proba.argmax(axis=1)]
-    known = getattr(final_step(model), "healthy_levels_", []) + healthy_levels(X, healthy & usable)
+    all_levels = [levels(X["signal"], rows) for rows in groups]
+    seen_now = healthy_levels(X, groups, [level.rms for level in all_levels], healthy & usable)
+    known = getattr(final_step(model), "healthy_levels_", []) + seen_now
     table = pd.DataFrame(known, columns=["machine", "rpm", "rms"]).groupby("machine")
     usual = {str(key): rows[["rpm", "rms"]].to_numpy() for key, rows in table}
 
     verdicts = []
-    for rows in groups:
+    for rows, level in zip(groups, all_levels, strict=True):
         live = rows[usable[rows]]
-        level = levels(X, rows)
         guess, probability, agreement = None, np.nan, np.nan
         if len(live):
             mean = proba[live].mean(axis=0)
@@ -95,8 +96,10 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
         if len(live) < len(rows):
             reason = "the machine is stopped" if X["rpm"][rows[0]] == 0 else "the signal drops out"
         else:
+            sample = spread_sample(rows, SAMPLED_WINDOWS)
             reason = _doubt(
-                X[spread_sample(rows, SAMPLED_WINDOWS)],
+                X[sample],
+                evidence.fault_lines(X, sample),
                 conditions[guess],
                 list(conditions.values()),
             )
@@ -124,30 +127,15 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
     return pd.concat([_identities(X, groups), pd.DataFrame(verdicts)], axis=1)
 
 
-def window_probabilities(
-    model: Any, X: NDArray[np.void]
-) -> tuple[list[Any], NDArray[np.float64], NDArray[np.bool_]]:
-    """Return the classes, each window's probabilities or vote, and which windows were usable."""
-    if not hasattr(model, "classes_"):
-        raise ValueError(f"{type(model).__name__} is not a fitted classifier. Call fit first.")
-    classes = np.asarray(model.classes_)
-    usable = ~(flat_rows(X["signal"]) | (X["rpm"] == 0))
-    proba = np.zeros((len(X), len(classes)))
-    for part in gen_batches(len(X), max(1, 2**26 // X.itemsize)):
-        if not usable[part].any():
-            continue
-        windows = X[part] if usable[part].all() else X[part][usable[part]]
-        if hasattr(model, "predict_proba"):
-            proba[part][usable[part]] = model.predict_proba(windows)
-        else:
-            proba[part][usable[part]] = np.asarray(model.predict(windows))[:, None] == classes
-    return classes.tolist(), proba, usable
-
-
-def _doubt(windows: NDArray[np.void], verdict: str | None, known: list[str | None]) -> str | None:
+def _doubt(
+    windows: NDArray[np.void],
+    lines: NDArray[np.float64] | None,
+    verdict: str | None,
+    known: list[str | None],
+) -> str | None:
     """Say why the signal does not bear out the verdict, if it does not."""
-    lines = fault_lines(windows)
-    # Labels that are not understood could be any fault, unless there are too few for a ball's.
+    # A label that is not understood (None) could stand for any fault. But a model with three such
+    # classes at most is taken to know the healthy bearing and the two races, and no ball fault.
     if lines is not None and (None not in known or len(known) <= 3):
         strongest = AXES[lines.argmax()]
         unknown = strongest not in known and (None not in known or strongest == "ball")
@@ -161,7 +149,7 @@ def _doubt(windows: NDArray[np.void], verdict: str | None, known: list[str | Non
     lacks_line = (
         verdict in AXES[:2] and lines is not None and lines[AXES.index(verdict)] < _ANY_LINE
     )
-    if (verdict == "normal" or lacks_line) and is_impulsive(windows):
+    if (verdict == "normal" or lacks_line) and is_impulsive(windows["signal"]):
         return "impacts that no known fault explains: check the mounting, speed and bearing"
     return None
 

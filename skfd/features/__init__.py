@@ -1,8 +1,5 @@
 """Transformers from signals to features. None of them imports torch."""
 
-from skfd.features._envelope import EnvelopeTransformer
-from skfd.features._stft import STFTTransformer
-from skfd.features._wavelet_features import WaveletFeatures
-from skfd.features._wpd import WPDTransformer
+import lazy_loader
 
-__all__ = ["EnvelopeTransformer", "STFTTransformer", "WPDTransformer", "WaveletFeatures"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +12,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skfd._checks import check_memory
-from skfd._threads import run_in_threads
-from skfd.recordings._windows import describe_row, is_windows, require_windows
-
-Floats = NDArray[np.float32]
+from skfd.recordings import require_windows
+from skfd.signal import Floats
+from skfd.utils import Versioned, check_memory, describe_row, is_windows, run_in_threads
 
 _CHUNK_SAMPLES = 2**18  # a chunk and its temporaries stay in the processor's cache
+_SAME_BANDWIDTH = 0.1  # sensors this close differ only where their own filters roll off
 
 
 def as_signals(X: Any) -> NDArray[Any]:
@@ -33,10 +33,11 @@ def as_signals(X: Any) -> NDArray[Any]:
     return signals[:, None] if signals.ndim == 2 else signals
 
 
-class SignalTransformer(TransformerMixin, BaseEstimator):
+class SignalTransformer(Versioned, TransformerMixin, BaseEstimator):
     """Base of the transformers. Each row's output depends on that row alone."""
 
     n_jobs: int | None
+    recipe_: dict[str, Any]  # the constants that shape the output, as they were at fit
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Check the settings against ``X``. Nothing is learned from the signals.
@@ -53,7 +54,9 @@ class SignalTransformer(TransformerMixin, BaseEstimator):
         self.n_channels_in_ = signals.shape[1]
         self._prepare(X, signals)
         facts = self._row_facts(X, signals)
-        self.output_shape_ = self._run_chunk(X, signals, facts, slice(0, 1)).shape[1:]
+        self.output_shape_ = self._transform_chunk(*_chunk(X, signals, facts, slice(0, 1))).shape[
+            1:
+        ]
         if not is_windows(X):  # windows were checked when they were made
             for rows in gen_batches(len(signals), 256):
                 _check_finite(X, signals[rows], rows.start)
@@ -72,6 +75,10 @@ class SignalTransformer(TransformerMixin, BaseEstimator):
         ndarray of float32, of shape ``(n, *output_shape_)``
             The features.
         """
+        return self._map_chunks(X, lambda signals, facts, _: self._transform_chunk(signals, facts))
+
+    def _map_chunks(self, X: Any, compute: Callable[[Floats, Any, slice], Floats]) -> Floats:
+        """Fill the output with ``compute(signals, facts, rows)``, a chunk of rows at a time."""
         check_is_fitted(self, "output_shape_")
         signals = as_signals(X)
         facts = self._row_facts(X, signals)
@@ -86,7 +93,7 @@ class SignalTransformer(TransformerMixin, BaseEstimator):
         chunks = list(gen_batches(len(signals), size))
 
         def fill(rows: slice) -> None:
-            out[rows] = self._run_chunk(X, signals, facts, rows)
+            out[rows] = compute(*_chunk(X, signals, facts, rows), rows)
 
         run_in_threads(fill, chunks, self.n_jobs)
         return out
@@ -96,11 +103,6 @@ class SignalTransformer(TransformerMixin, BaseEstimator):
         check_is_fitted(self, "output_shape_")
         prefix = type(self).__name__.lower()
         return np.array([f"{prefix}{i}" for i in range(math.prod(self.output_shape_))], object)
-
-    def _run_chunk(self, X: Any, signals: NDArray[Any], facts: Any, rows: slice) -> Floats:
-        chunk = signals[rows].astype(np.float32, copy=False)
-        _check_finite(X, chunk, rows.start)
-        return self._transform_chunk(chunk, None if facts is None else facts[rows])
 
     def _prepare(self, X: Any, signals: NDArray[Any]) -> None:
         """Check the settings, and remember what later input must match."""
@@ -120,6 +122,12 @@ class SignalTransformer(TransformerMixin, BaseEstimator):
         return tags
 
 
+def _chunk(X: Any, signals: NDArray[Any], facts: Any, rows: slice) -> tuple[Floats, Any]:
+    chunk = signals[rows].astype(np.float32, copy=False)
+    _check_finite(X, chunk, rows.start)
+    return chunk, None if facts is None else facts[rows]
+
+
 def _check_finite(X: Any, chunk: NDArray[Any], first_row: int) -> None:
     finite = np.isfinite(chunk)
     if not finite.all():
@@ -133,6 +141,7 @@ class FixedRateTransformer(SignalTransformer):
     fs: float | None
 
     def _prepare(self, X: Any, signals: NDArray[Any]) -> None:
+        self.recipe_ = {}
         self.fs_ = self.fs
         self.sensor_fs_ = None
         if is_windows(X):
@@ -167,7 +176,7 @@ class FixedRateTransformer(SignalTransformer):
         # Upsampling leaves the top of the spectrum blank, and a model would learn the blank.
         rates = np.fmin(X["sensor_fs"], fs)
         expected = self.sensor_fs_ or fs
-        other = np.abs(rates - expected) > 0.1 * expected
+        other = np.abs(rates - expected) > _SAME_BANDWIDTH * expected
         if other.any():
             row = other.argmax()
             raise ValueError(

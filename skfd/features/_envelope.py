@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 import math
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from skfd._checks import check_count, check_number
-from skfd._labels import n_rows
-from skfd.features._base import Floats, SignalTransformer
-from skfd.features._demodulation import VIEWS, envelope_spectra
+from skfd.features._base import SignalTransformer
 from skfd.recordings import Bearing
-from skfd.recordings._windows import describe_row, is_windows
+from skfd.signal import (
+    AXES,
+    LINE_BINS,
+    MIN_RATE,
+    MIN_TURNS,
+    VIEWS,
+    EnvelopeRecipe,
+    Floats,
+    best_carriers,
+    envelope_spectra,
+    flat_rows,
+    focus_on_harmonics,
+    read_axes,
+)
+from skfd.utils import check_count, check_number, describe_row, is_windows, n_rows
 
-AXES = ("outer", "inner", "ball")
-SPAN = (0.2, 3.4)  # of each axis, in multiples of its frequency
-SLIP = 0.07  # how far a line may lie from where the stated speed puts it
-
-MIN_TURNS = 4  # below this, sidebands one shaft order apart run together
-MIN_RATE = 3000  # Hz. Slower sensors miss the resonances that impacts ring.
-_MIN_SAMPLES = 256
+_MIN_SAMPLES = 256  # fewer leave too few blocks of the spectrum to whiten
+_MIN_BAND_BINS = 64  # likewise, within the band
 _FACTS = np.dtype(
     [("fs", float), ("shaft", float), ("axes", float, 3), ("band", float, 2), ("reach", float)]
 )
@@ -72,6 +79,8 @@ class EnvelopeTransformer(SignalTransformer):
     ----------
     output_shape_ : tuple of int
         Shape of one row's output.
+    recipe_ : dict
+        The constants of the method when it was fitted. A saved model goes on using them.
 
     Examples
     --------
@@ -103,7 +112,33 @@ class EnvelopeTransformer(SignalTransformer):
         self.bearing = bearing
         self.n_jobs = n_jobs
 
+    def transform(self, X: ArrayLike, *, return_lines: bool = False) -> Any:
+        """Compute the features of each row.
+
+        Parameters
+        ----------
+        X : windows, or array-like of shape (n, samples) or (n, channels, samples)
+            The signals.
+        return_lines : bool, default=False
+            Also return the spectra from which :func:`diagnose` judges the fault lines.
+
+        Returns
+        -------
+        features : ndarray of float32, of shape ``(n, *output_shape_)``
+            The features.
+        lines : ndarray of float32, of shape (n, 3, 128)
+            The resonant view's modulation depths on the three axes, if asked for.
+        """
+        if not return_lines:
+            return super().transform(X)
+        lines = np.empty((n_rows(X), len(AXES), LINE_BINS), np.float32)
+        features = self._map_chunks(
+            X, lambda signals, facts, rows: self._transform_chunk(signals, facts, lines[rows])
+        )
+        return features, lines
+
     def _prepare(self, X: Any, signals: NDArray[Any]) -> None:
+        self.recipe_ = asdict(EnvelopeRecipe())
         check_count(self.n_bins, "n_bins", at_least=16)
         if self.band is not None:
             low, high = self.band
@@ -124,9 +159,13 @@ class EnvelopeTransformer(SignalTransformer):
         facts = np.empty(len(signals), _FACTS)
         facts["fs"], facts["shaft"] = fs, shaft
         facts["axes"] = np.column_stack(orders) * shaft[:, None]
-        # Rounding up lets rows at similar speeds share their FFTs.
-        facts["reach"] = 2 ** np.ceil(np.log2(np.maximum(1.04 * SPAN[1] * facts["axes"].max(1), 1)))
-        default = np.column_stack([np.minimum(500, sensor_fs / 12), 0.95 * sensor_fs / 2])
+        recipe, nyquist = EnvelopeRecipe(**self.recipe_), sensor_fs / 2
+        # The spectra must reach the far edge of the last bin, up to 4% beyond the span. Rounding
+        # up to a power of two lets rows at similar speeds share their FFTs.
+        reach = 1.04 * recipe.span[1] * facts["axes"].max(axis=1)
+        facts["reach"] = 2 ** np.ceil(np.log2(np.maximum(reach, 1)))
+        low = np.minimum(recipe.low_hz, recipe.low_share * nyquist)
+        default = np.column_stack([low, recipe.high_share * nyquist])
         facts["band"] = default if self.band is None else self.band
         self._check_visible(X, signals, facts, sensor_fs)
         return facts
@@ -151,7 +190,7 @@ class EnvelopeTransformer(SignalTransformer):
                 "or longer, and check that the speed is in rpm, not Hz."
             )
         # A band shows a modulation only if it is wide enough to hold both sidebands.
-        width = np.maximum(2 * facts["axes"][:, 1], 64 / duration)
+        width = np.maximum(2 * facts["axes"][:, 1], _MIN_BAND_BINS / duration)
         lowest = np.maximum(MIN_RATE, 3 * width) if self.band is None else 2 * self.band[1]
         if (bad := sensor_fs < lowest).any():
             rate = np.max(lowest)
@@ -172,7 +211,10 @@ class EnvelopeTransformer(SignalTransformer):
                 "sensor, and leave those rows out."
             )
 
-    def _transform_chunk(self, signals: Floats, facts: NDArray[np.void]) -> Floats:
+    def _transform_chunk(
+        self, signals: Floats, facts: NDArray[np.void], lines: Floats | None = None
+    ) -> Floats:
+        recipe = EnvelopeRecipe(**self.recipe_)
         out = np.empty((len(signals), len(VIEWS), len(AXES), self.n_bins), np.float32)
         strengths = np.empty(out.shape[:3], np.float32)
         settings = np.column_stack([facts["fs"], facts["band"], facts["reach"]])
@@ -180,32 +222,14 @@ class EnvelopeTransformer(SignalTransformer):
             rows = np.flatnonzero((settings == (fs, low, high, reach)).all(axis=1))
             # Each axis's frequency, in the half bins of the spectra.
             axes = facts["axes"][rows] * (2 * signals.shape[2] / fs)
-            for view, depths in enumerate(envelope_spectra(signals[rows], fs, (low, high), reach)):
-                spectra, strengths[rows, view] = _best_carriers(depths, axes)
-                out[rows, view] = _read_axes(spectra, axes, self.n_bins)
-        out = _focus(out, strengths) if self.focus else np.sqrt(out)
+            views = envelope_spectra(signals[rows], fs, (low, high), reach, recipe)
+            for view, depths in enumerate(views):
+                spectra, strengths[rows, view] = best_carriers(depths, axes, recipe)
+                out[rows, view] = read_axes(spectra, axes, self.n_bins, recipe)
+                if lines is not None and VIEWS[view] == "resonant":
+                    lines[rows] = read_axes(spectra, axes, LINE_BINS, recipe)
+        out = focus_on_harmonics(out, strengths, recipe) if self.focus else np.sqrt(out)
         return out.reshape((len(out), -1) if self.flatten else (len(out), -1, self.n_bins))
-
-
-def fault_lines(windows: NDArray[np.void]) -> NDArray[np.float64] | None:
-    """Return how far each fault's harmonics stand above the floor, in one recording's windows.
-
-    The result is None if the windows could not show a fault.
-    """
-    try:
-        spectra = EnvelopeTransformer(n_bins=128, focus=False).fit_transform(windows)
-    except ValueError:
-        return None
-    depths = (spectra.reshape(len(windows), len(VIEWS), len(AXES), -1) ** 2).mean(axis=0)
-    depths = depths[VIEWS.index("resonant")]
-    slips = np.linspace(-1, 1, 21)
-    teeth = np.outer(1 + SLIP * slips, [1, 2, 3])
-    bins = np.rint(np.interp(teeth, SPAN, (0, depths.shape[1] - 1))).astype(np.intp)
-    # The geometric mean asks for all three harmonics, which a stray line does not have.
-    combs = np.exp(np.log(depths[:, bins] + 1e-9).mean(axis=2))
-    # Where two faults could claim the same lines, the nearer has the better claim.
-    combs = (combs * (1 - 0.4 * np.abs(slips))).max(axis=1)
-    return combs / np.median(depths, axis=1).astype(float).clip(1e-9)
 
 
 def mean_envelope_spectrum(
@@ -213,21 +237,16 @@ def mean_envelope_spectrum(
 ) -> tuple[NDArray[np.float64], Floats, list[float]]:
     """Return the resonant view of one recording's windows in Hz, and its fault frequencies."""
     signals = windows["signal"]
-    facts = EnvelopeTransformer()._row_facts(windows, signals)[0]
-    views = envelope_spectra(signals, facts["fs"], facts["band"], facts["reach"])
+    facts, recipe = (
+        EnvelopeTransformer().fit(windows)._row_facts(windows, signals)[0],
+        EnvelopeRecipe(),
+    )
+    views = envelope_spectra(signals, facts["fs"], facts["band"], facts["reach"], recipe)
     depths = views[VIEWS.index("resonant")].mean(axis=0).max(axis=0)
     frequencies = np.arange(len(depths)) * facts["fs"] / signals.shape[2] / 2
-    shown = frequencies <= SPAN[1] * facts["axes"].max()
+    shown = frequencies <= recipe.span[1] * facts["axes"].max()
     # A cosine of depth m has two lines of m / 2.
     return frequencies[shown], 2 * depths[shown], facts["axes"].tolist()
-
-
-def flat_rows(signals: NDArray[Any]) -> NDArray[np.bool_]:
-    """Mark the rows in which a channel is constant."""
-    flat = (signals[:, :, :8] == signals[:, :, -1:]).all(axis=2).any(axis=1)  # a cheap first look
-    for row in np.flatnonzero(flat):
-        flat[row] = (np.ptp(signals[row], axis=1) == 0).any()
-    return flat
 
 
 def _fact(X: Any, field: str, given: float | None, argument: str) -> NDArray[np.float64]:
@@ -241,48 +260,3 @@ def _fact(X: Any, field: str, given: float | None, argument: str) -> NDArray[np.
             "Recording, or to EnvelopeTransformer."
         )
     return values
-
-
-def _best_carriers(depths: Floats, axes: NDArray[np.float64]) -> tuple[Floats, Floats]:
-    """Return, for each axis, the spectrum whose harmonics stand out most, and their depth."""
-    rows = np.arange(len(depths))[:, None]
-    # A row's comb has as many positions as its own frequency needs; the rest repeat its ends.
-    half = np.ceil(3 * SLIP * axes)[:, :, None]
-    steps = np.clip(np.arange(-half.max(), half.max() + 1), -half, half) / half
-    teeth = np.rint(np.multiply.outer([1, 2, 3], axes[:, :, None] * (1 + SLIP * steps)))
-    lines = depths.swapaxes(1, 2)[rows[..., None], teeth.astype(np.intp)]
-    best = np.zeros(axes.shape, np.intp)
-    if depths.shape[1] > 1:
-        floor = np.log(depths[:, :, 2::2] + np.float32(1e-6)).mean(axis=2)
-        prominence = np.log1p((lines * np.exp(-floor)[:, None, None]) ** 2)
-        best = prominence.sum(axis=0).max(axis=2).argmax(axis=2)
-    return depths[rows, best], lines.sum(axis=0).max(axis=2)[rows, np.arange(len(AXES)), best]
-
-
-def _focus(depths: Floats, strengths: Floats) -> Floats:
-    """Hide what lies off the harmonics, and let the axes compete for what lies on them."""
-    middle = depths.shape[-1] // 2
-    floor = np.partition(depths, middle, axis=-1)[..., middle, None]
-    spectra = np.sqrt(np.maximum(depths - floor, 0))
-    position = np.linspace(*SPAN, depths.shape[-1], dtype=np.float32)
-    harmonic = np.clip(np.rint(position), 1, 3)
-    mask = np.exp(-(((position / harmonic - 1) / (1.2 * SLIP)) ** 4))
-    spectra *= np.where(mask > 0.01, mask, 0)
-    spectra *= (strengths / np.maximum(strengths.max(axis=2, keepdims=True), 1e-9))[..., None] ** 2
-    # A lone knock lifts the whole spectrum, so a model must know the floor under the lines.
-    spectra[..., position < 0.55] = np.sqrt(floor)
-    # A line that has slipped still covers its nominal bin.
-    widened = spectra.copy()
-    for shift in range(1, round(SLIP / (position[1] - position[0])) + 1):
-        np.maximum(widened[..., shift:], spectra[..., :-shift], out=widened[..., shift:])
-        np.maximum(widened[..., :-shift], spectra[..., shift:], out=widened[..., :-shift])
-    return widened
-
-
-def _read_axes(depths: Floats, axes: NDArray[np.float64], n_bins: int) -> Floats:
-    """Resample onto the axes by the maximum, so that no line falls between two bins."""
-    step = (SPAN[1] - SPAN[0]) / (n_bins - 1)
-    edges = np.rint(axes[:, :, None] * (SPAN[0] + step * (np.arange(n_bins + 1) - 0.5)))
-    starts = np.arange(axes.size).reshape(*axes.shape, 1) * depths.shape[2]
-    peaks = np.maximum.reduceat(depths.ravel(), (starts + edges.astype(np.intp)).ravel())
-    return peaks.reshape(*axes.shape, -1)[:, :, :n_bins]

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skfd._checks import check_choice, check_count
-from skfd.features._base import FixedRateTransformer, Floats
+from skfd.features._base import FixedRateTransformer
+from skfd.signal import Floats
+from skfd.utils import check_choice, check_count
 
 _LOG_FLOOR = 1e-5  # of the image's peak: 100 dB
 
@@ -26,12 +27,13 @@ class ImageTransformer(FixedRateTransformer):
         """Return a new array of shape (n, channels, frequencies, times)."""
         raise NotImplementedError
 
-    def _image_extent(self) -> tuple[float, float, float, float]:
+    def image_extent(self) -> tuple[float, float, float, float]:
         """Return the first and last time (in samples) and frequency (in cycles per sample)."""
         raise NotImplementedError
 
     def _prepare(self, X: Any, signals: NDArray[Any]) -> None:
         super()._prepare(X, signals)
+        self.recipe_["log_floor"] = _LOG_FLOOR
         check_choice(self.scale, "scale", ["log", "linear"])
         size = self._size()
         for side in size:
@@ -57,7 +59,7 @@ class ImageTransformer(FixedRateTransformer):
         images = self._magnitudes(signals)
         if self.scale == "log":
             peak = images.max(axis=(2, 3), keepdims=True)
-            images += np.maximum(peak * _LOG_FLOOR, np.finfo(np.float32).tiny)
+            images += np.maximum(peak * self.recipe_["log_floor"], np.finfo(np.float32).tiny)
             np.log(images, out=images)
         if size := self._size():
             rows, columns = (_resizer(images.shape[2 + i], size[i]) for i in range(2))

@@ -10,8 +10,8 @@ import numpy as np
 import pywt
 from numpy.lib.stride_tricks import sliding_window_view
 
-from skfd._checks import check_count
-from skfd.features._base import Floats
+from skfd.signal import Floats
+from skfd.utils import check_count
 
 _STAGE_LEVELS = 3  # levels merged into one bank of filters
 _STAGE_COLUMNS = 4  # outputs per band that one row of a product gives

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.signal import get_window
 
-from skfd._checks import check_count
-from skfd.features._base import Floats
 from skfd.features._image import ImageTransformer
-from skfd.recordings._windows import describe_row
+from skfd.signal import Floats
+from skfd.utils import check_count, describe_row
 
 
 class STFTTransformer(ImageTransformer):
@@ -111,7 +110,7 @@ class STFTTransformer(ImageTransformer):
         spectra = fft.rfft(frames * _taper(self.window, self.n_fft))
         return np.abs(spectra)[..., 1 : self.n_fft // 2].swapaxes(2, 3).copy()
 
-    def _image_extent(self) -> tuple[float, float, float, float]:
+    def image_extent(self) -> tuple[float, float, float, float]:
         n_frames = (self.n_features_in_ - self.n_fft) // self._hop + 1
         start = (self.n_fft - self._hop) / 2
         top = self.n_fft // 2 - 0.5

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from scipy.special import entr
 from sklearn.utils.validation import check_is_fitted
 
-from skfd.features._base import FixedRateTransformer, Floats
+from skfd.features._base import FixedRateTransformer
 from skfd.features._packets import check_wavelet, wavelet_packets
+from skfd.signal import Floats
 
 STATISTICS = (
     "min", "max", "mean", "abs_mean", "rms", "peak_to_peak", "peak_to_rms", "variance",

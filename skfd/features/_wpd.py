@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skfd.features._base import Floats
 from skfd.features._image import ImageTransformer
 from skfd.features._packets import check_wavelet, wavelet_packets
+from skfd.signal import Floats
 
 _OVERSAMPLING = {0: 1, 0.5: 2, 0.75: 4, 0.875: 8}
 _MEDIAN_OF_NOISE = 0.6745  # of |x| for unit Gaussian noise
@@ -81,6 +81,7 @@ class WPDTransformer(ImageTransformer):
 
     def _prepare(self, X: Any, signals: NDArray[Any]) -> None:
         super()._prepare(X, signals)
+        self.recipe_["residue"] = _RESIDUE
         check_wavelet(self.wavelet, self.level, signals.shape[2])
         n_bands = 2**self.level
         possible = [overlap for overlap, factor in _OVERSAMPLING.items() if factor <= n_bands]
@@ -106,7 +107,8 @@ class WPDTransformer(ImageTransformer):
         else:
             noise = np.asarray(self.noise_spectrum, np.float32)
         power = images**2
-        return np.sqrt(np.maximum(power - noise[..., None] ** 2, _RESIDUE**2 * power))
+        least = self.recipe_["residue"] ** 2 * power
+        return np.sqrt(np.maximum(power - noise[..., None] ** 2, least))
 
-    def _image_extent(self) -> tuple[float, float, float, float]:
+    def image_extent(self) -> tuple[float, float, float, float]:
         return 0, self.n_features_in_ >> self.level << self.level, 0, 0.5

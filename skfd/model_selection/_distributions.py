@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from scipy import stats
 
@@ -16,29 +16,22 @@ class NamedDistribution:
     args: tuple[Any, ...]
     kwds: dict[str, Any]
 
+    @staticmethod
+    def fits(value: Any) -> bool:
+        """Tell whether a value is one of SciPy's own frozen distributions."""
+        family = getattr(value, "dist", None)
+        return family is not None and type(_family(getattr(family, "name", None))) is type(family)
+
+    @classmethod
+    def of(cls, frozen: Any) -> Self:
+        """Describe a frozen distribution."""
+        return cls(frozen.dist.name, frozen.args, frozen.kwds)
+
+    def freeze(self) -> Any:
+        """Return the distribution itself."""
+        return _family(self.name)(*self.args, **self.kwds)
+
 
 def _family(name: Any) -> Any:
     family = getattr(stats, str(name), None)
     return family if isinstance(family, stats.rv_continuous | stats.rv_discrete) else None
-
-
-def convert(space: Any, *, to_names: bool) -> Any:
-    """Swap the distributions in a search's parameter space for their names, or back."""
-    if isinstance(space, list):
-        return [convert(part, to_names=to_names) for part in space]
-    if not isinstance(space, dict):
-        return space
-    return {key: (_by_name if to_names else _from_name)(value) for key, value in space.items()}
-
-
-def _by_name(value: Any) -> Any:
-    family = getattr(value, "dist", None)
-    if family is None or type(_family(getattr(family, "name", None))) is not type(family):
-        return value
-    return NamedDistribution(family.name, value.args, value.kwds)
-
-
-def _from_name(value: Any) -> Any:
-    if not isinstance(value, NamedDistribution):
-        return value
-    return _family(value.name)(*value.args, **value.kwds)

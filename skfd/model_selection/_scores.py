@@ -11,11 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import get_scorer, recall_score
 
-from skfd._fitting import unwrap
-from skfd._geometry import Projection, class_means, labelling_costs, neighbours
-from skfd._labels import n_rows, recording_numbers, take_rows
 from skfd.pipeline import final_step, last_step_input
-from skfd.recordings._windows import is_windows
+from skfd.utils import (
+    Projection,
+    class_means,
+    is_windows,
+    labelling_costs,
+    n_rows,
+    neighbours,
+    recording_numbers,
+    take_rows,
+    unwrap,
+)
 
 _SAMPLE_ROWS = 1500
 
@@ -144,18 +151,28 @@ def recording_agreement(
 
 
 @dataclass(repr=False)
-class _TargetScorer:
+class TargetScorer:
+    """What :func:`make_target_scorer` returns."""
+
     scoring: str
     X_target: Any
     y_target: Any
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+        if self.X_target is None:
+            raise ValueError(
+                "This scorer came from a model file, which holds no rows. Make a new one with "
+                "make_target_scorer, or score best_estimator_."
+            )
         if self.scoring in LABEL_FREE:
             return LABEL_FREE[self.scoring](Evidence.of(estimator, X, y, self.X_target))
         return get_scorer(self.scoring)(estimator, self.X_target, self.y_target)
 
     def __repr__(self) -> str:
         return f"make_target_scorer({self.scoring!r}, ...)"
+
+
+_TargetScorer = TargetScorer  # the name that pickles of format 1 hold
 
 
 def make_target_scorer(scoring: str, X_target: Any, y_target: Any = None) -> Callable[..., float]:
@@ -177,4 +194,4 @@ def make_target_scorer(scoring: str, X_target: Any, y_target: Any = None) -> Cal
             raise ValueError(
                 f"{scoring!r} needs y_target. Without labels, use one of {list(LABEL_FREE)}."
             )
-    return _TargetScorer(scoring, unwrap(X_target), unwrap(y_target))
+    return TargetScorer(scoring, unwrap(X_target), unwrap(y_target))

@@ -2,43 +2,47 @@
 
 from __future__ import annotations
 
-import time
+import copy
 from typing import Any, Self
 
 import numpy as np
 from sklearn import model_selection
 from sklearn.metrics import check_scoring, get_scorer
-from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
-from sklearn.utils.parallel import Parallel
+from sklearn.model_selection import check_cv
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from skfd._fitting import guarded_fit
-from skfd._labels import check_all_labelled, n_rows, recording_numbers, take_rows, target_labels
-from skfd.model_selection._distributions import convert
-from skfd.model_selection._results import tabulate
+from skfd.model_selection._cache import FrontCache
+from skfd.model_selection._candidates import Candidate, CandidateScorer, SearchData, is_label_free
 from skfd.model_selection._scores import LABEL_FREE
 from skfd.model_selection._split import RecordingKFold, most_folds
-from skfd.model_selection._trials import Data, Runner, Split, configure, is_label_free
-from skfd.pipeline import call_with_target, check_step_params
+from skfd.pipeline import check_step_params
+from skfd.utils import (
+    Indices,
+    TargetMixin,
+    Versioned,
+    check_all_labelled,
+    guarded_fit,
+    n_rows,
+    recording_numbers,
+    take_rows,
+    target_labels,
+)
 
 _DEFAULT_LABEL_FREE = "cluster_agreement"
 _DEFAULT_FOLDS = 3
 
 
-class _TargetSearch:
-    """Replaces the ``fit`` of a scikit-learn search. Prediction is inherited from it."""
+Split = tuple[Indices, Indices]
+
+
+class _TargetSearch(TargetMixin, Versioned):
+    """Chooses the splits and scores, and leaves the search itself to scikit-learn's ``fit``."""
 
     estimator: Any
     scoring: Any
-    n_jobs: int | None
     refit: Any
     cv: Any
-    verbose: int
-    pre_dispatch: Any
-    error_score: Any
-    return_train_score: bool
-
-    def _candidates(self) -> list[dict[str, Any]]:
-        raise NotImplementedError
 
     @guarded_fit
     def fit(
@@ -65,54 +69,66 @@ class _TargetSearch:
         groups : array-like, optional
             The recording of each row that is split, if the rows are not windows.
         **params
-            Passed to each candidate's ``fit``.
+            Passed to each candidate's ``fit``. Where the source is split, they are sliced with
+            it and reach the scorer as in scikit-learn.
         """
         if X is not None and y is not None:
             check_all_labelled(X, y)
         labelled, known = target_labels(X_target, y_target)
-        recordings = recording_numbers(X if X_target is None else X_target, groups)
-        data = Data(X, y, X_target, y_target if len(known) else None, recordings, params)
         check_step_params(self.estimator, params)
+        splits_source = X_target is None
+        if groups is None and not splits_source:
+            groups = next((v for k, v in params.items() if k.endswith("target_groups")), None)
+        recordings = recording_numbers(X if splits_source else X_target, groups)
+        y_target = y_target if len(known) else None
+        data = SearchData(X, y, X_target, y_target, recordings, {} if splits_source else params)
 
         # Labels can rank candidates only if two classes can each be tested and trained on.
-        has_labels = X_target is None or (np.unique(known, return_counts=True)[1] > 1).sum() > 1
+        has_labels = splits_source or (np.unique(known, return_counts=True)[1] > 1).sum() > 1
         scorers = self._scorers("balanced_accuracy" if has_labels else _DEFAULT_LABEL_FREE, data)
         on_labels = len(known) > 0 and not all(map(is_label_free, scorers.values()))
-        splits = self._labelled_splits(data, labelled, known) if on_labels else self._splits(data)
-        candidates = self._candidates()
-        if self.verbose:
-            print(f"Fitting {len(splits)} split(s) for each of {len(candidates)} candidates")
-        parallel = Parallel(self.n_jobs, pre_dispatch=self.pre_dispatch, verbose=self.verbose)
-        runner = Runner(scorers, self.return_train_score, self.error_score == "raise", parallel)
-        trials = runner.run(self.estimator, candidates, data, splits)
 
-        self.cv_results_ = tabulate(candidates, trials, self.error_score)
-        self.n_splits_ = len(splits)
-        self.multimetric_ = "mean_test_score" not in self.cv_results_
-        self.scorer_ = scorers.get("score", scorers)
-        if self.refit or not self.multimetric_:
-            self._choose_best()
+        # The parent reads these three from the estimator, so it runs on a copy.
+        search = copy.copy(self)
+        search.estimator = Candidate(self.estimator, data, FrontCache())
+        search.cv = (
+            self._labelled_splits(data, labelled, known) if on_labels else self._splits(data)
+        )
+        search.scoring = {name: CandidateScorer(scorer) for name, scorer in scorers.items()}
+        self.scorer_ = scorers
+        if not isinstance(self.scoring, dict | list | tuple | set):
+            search.scoring, self.scorer_ = search.scoring["score"], scorers["score"]
+        rows = np.arange(len(recordings))
+        super(_TargetSearch, search).fit(rows, **(params if splits_source else {}))  # type: ignore[misc]
+
+        learned = {k: v for k, v in vars(search).items() if k.endswith("_") and k != "scorer_"}
+        vars(self).update(learned)
         if self.refit:
-            started = time.perf_counter()
-            best = configure(self.estimator, self.best_params_)
-            call_with_target(best, "fit", X, y, data.target, params)
-            self.best_estimator_, self.refit_time_ = best, time.perf_counter() - started
-            if hasattr(best, "feature_names_in_"):
-                self.feature_names_in_ = best.feature_names_in_
+            self.best_estimator_ = learned["best_estimator_"].model
+            if hasattr(self.best_estimator_, "feature_names_in_"):
+                self.feature_names_in_ = self.best_estimator_.feature_names_in_
         return self
 
-    def score(self, X: Any, y: Any = None) -> float:
+    @available_if(lambda self: hasattr(getattr(self, "best_estimator_", self.estimator), "adapt"))
+    def adapt(self, X_target: Any, **params: Any) -> Self:
+        """Move the best estimator to a new target, without the source's rows."""
+        check_is_fitted(self, "best_estimator_")
+        self.best_estimator_.adapt(X_target, **params)
+        return self
+
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
         """Score the best estimator on labelled rows.
 
         The metric is the search's own, or balanced accuracy if that one is label-free.
         """
+        check_is_fitted(self, "best_estimator_")
         scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
         if is_label_free(scorer):
             scorer = get_scorer("balanced_accuracy")
-        value = scorer(self.best_estimator_, X, y)
+        value = scorer(self.best_estimator_, X, y, **params)
         return value[self.refit] if isinstance(value, dict) else value
 
-    def _scorers(self, default: str, data: Data) -> dict[str, Any]:
+    def _scorers(self, default: str, data: SearchData) -> dict[str, Any]:
         """Resolve ``scoring`` now, since an error inside a trial would only become NaN."""
         named = self.scoring
         if isinstance(named, list | tuple | set):
@@ -151,14 +167,14 @@ class _TargetSearch:
         )
         return list(splitter.split(X, y, groups if uses_groups else None))
 
-    def _splits(self, data: Data) -> list[Split]:
+    def _splits(self, data: SearchData) -> list[Split]:
         if data.X_target is None:
             return self._split(data.X, data.y, data.recordings)
         if self.cv is None:  # no label is involved, so nothing needs to be held out
             return [(np.arange(n_rows(data.X_target)),) * 2]
         return self._split(data.X_target, None, data.recordings)
 
-    def _labelled_splits(self, data: Data, labelled: Any, known: Any) -> list[Split]:
+    def _labelled_splits(self, data: SearchData, labelled: Any, known: Any) -> list[Split]:
         """Split the labelled rows. Unlabelled rows train, unless their recording is tested."""
         unlabelled = np.setdiff1d(np.arange(len(data.recordings)), labelled)
         splits = []
@@ -170,17 +186,6 @@ class _TargetSearch:
             ]
             splits.append((np.r_[labelled[train], free], labelled[test]))
         return splits
-
-    def _choose_best(self) -> None:
-        if callable(self.refit):
-            self.best_index_ = self.refit(self.cv_results_)
-        else:
-            metric = self.refit if self.multimetric_ else "score"
-            if f"rank_test_{metric}" not in self.cv_results_:
-                raise ValueError("With several metrics, set refit to the name of one or to False.")
-            self.best_index_ = int(self.cv_results_[f"rank_test_{metric}"].argmin())
-            self.best_score_ = float(self.cv_results_[f"mean_test_{metric}"][self.best_index_])
-        self.best_params_ = self.cv_results_["params"][self.best_index_]
 
 
 class GridSearchCV(_TargetSearch, model_selection.GridSearchCV):
@@ -208,9 +213,6 @@ class GridSearchCV(_TargetSearch, model_selection.GridSearchCV):
     {'target_proportions': 'estimate'}
     """
 
-    def _candidates(self) -> list[dict[str, Any]]:
-        return list(ParameterGrid(self.param_grid))
-
 
 class RandomizedSearchCV(_TargetSearch, model_selection.RandomizedSearchCV):
     """Try random parameters, and score each on the target machine.
@@ -218,16 +220,3 @@ class RandomizedSearchCV(_TargetSearch, model_selection.RandomizedSearchCV):
     It differs from :class:`sklearn.model_selection.RandomizedSearchCV` in the ways that
     :class:`GridSearchCV` lists.
     """
-
-    def _candidates(self) -> list[dict[str, Any]]:
-        return list(
-            ParameterSampler(self.param_distributions, self.n_iter, random_state=self.random_state)
-        )
-
-    def __getstate__(self) -> dict[str, Any]:
-        named = convert(self.param_distributions, to_names=True)
-        return {**super().__getstate__(), "param_distributions": named}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        self.param_distributions = convert(state["param_distributions"], to_names=False)

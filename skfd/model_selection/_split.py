@@ -6,31 +6,24 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 from sklearn.model_selection import BaseCrossValidator
 
-from skfd._checks import check_count, check_number
-from skfd._labels import recording_numbers
-from skfd.recordings._windows import is_windows
-
-Indices = NDArray[np.intp]
-
-
-def _rows_by_class(y: Any, recordings: Indices) -> list[Indices]:
-    """Group the rows by their recording's first label."""
-    if y is None:
-        return [np.arange(len(recordings))]
-    labels = pd.factorize(np.asarray(y, dtype=object).ravel(), use_na_sentinel=False)[0]
-    labels = labels[np.unique(recordings, return_index=True)[1]][recordings]
-    return [np.flatnonzero(labels == label) for label in np.unique(labels)]
+from skfd.utils import (
+    Indices,
+    check_count,
+    check_number,
+    clear_of,
+    recording_numbers,
+    row_spans,
+    rows_by_class,
+)
 
 
 def most_folds(X: Any, y: Any, groups: Any = None) -> int:
     """Return how many folds can each test every class that has more than one row."""
     recordings = recording_numbers(X, groups)
     counts = [
-        (len(np.unique(recordings[rows])), len(rows)) for rows in _rows_by_class(y, recordings)
+        (len(np.unique(recordings[rows])), len(rows)) for rows in rows_by_class(y, recordings)
     ]
     return min((n if n > 1 else size for n, size in counts if size > 1), default=0)
 
@@ -72,12 +65,10 @@ class RecordingKFold(BaseCrossValidator):
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Indices, Indices]]:
         """Yield the training and test row numbers of each fold."""
         recordings = recording_numbers(X, groups)
-        start, length = np.arange(len(recordings), dtype=float), np.ones(len(recordings))
-        if is_windows(X):
-            start, length = X["start"], X["signal"].shape[-1] / X["fs"]
+        start, length = row_spans(X)
         folds = np.full(len(recordings), -1)
         cut_in_time, turn = [], 0
-        for rows in _rows_by_class(y, recordings):
+        for rows in rows_by_class(y, recordings):
             own, numbers = np.unique(recordings[rows], return_inverse=True)
             if len(own) > 1:
                 folds[rows] = (numbers + turn) % self.n_splits
@@ -95,12 +86,5 @@ class RecordingKFold(BaseCrossValidator):
             train = folds != fold
             for rows in cut_in_time:
                 if (tested := rows[folds[rows] == fold]).size:
-                    train[rows] = self._far_enough(start[rows], length[rows[0]], start[tested])
+                    train[rows] = clear_of(start[tested], start[rows], length[rows[0]], self.gap)
             yield np.flatnonzero(train), np.flatnonzero(folds == fold)
-
-    def _far_enough(
-        self, start: NDArray[Any], length: float, tested: NDArray[Any]
-    ) -> NDArray[np.bool_]:
-        clearance = np.maximum(tested.min() - start, start - tested.max()) - length * (1 - 1e-9)
-        far = clearance >= (length if self.gap is None else self.gap)
-        return far if far.any() or self.gap is not None else clearance >= 0

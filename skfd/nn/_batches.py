@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,16 +13,16 @@ from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 from torch import Tensor
 
-Indices = NDArray[np.intp]
+from skfd.utils import Indices
 
-_CHUNK_VALUES = 2**20
+_CHUNK_VALUES = 2**20  # 4 MB of float32
+_CHUNK_ROWS = 1024  # bounds the activations of small rows
+_RESIDENT_SHARE = 0.25  # of a GPU's free memory, for each machine. The rest is for training.
 
 
-class Batch(NamedTuple):
-    """The rows of one training step."""
+class Batch(tuple[Tensor, Tensor]):
+    """The rows of one step. To skorch and its callbacks it is the usual ``(X, y)``."""
 
-    X: Tensor
-    y: Tensor
     weights: Tensor | None = None
     X_target: Tensor | None = None
     same_class: NDArray[np.bool_] | None = None  # of each source and target row, if estimated
@@ -29,29 +30,33 @@ class Batch(NamedTuple):
 
 def row_chunks(X: NDArray[Any]) -> Iterator[slice]:
     """Cut the rows into slices of bounded size."""
-    return gen_batches(len(X), int(np.clip(_CHUNK_VALUES // X[0].size, 1, 1024)))
+    return gen_batches(len(X), int(np.clip(_CHUNK_VALUES // X[0].size, 1, _CHUNK_ROWS)))
 
 
-class Rows:
+class RowSampler:
     """An array from which batches are taken onto a device."""
 
     def __init__(self, X: NDArray[Any], device: torch.device) -> None:
         self.X = X
         self.device = device
         self._resident = None
-        if device.type == "cuda" and 4 * X.size < torch.cuda.mem_get_info(device)[0] / 4:
+        if (
+            device.type == "cuda"
+            and 4 * X.size < _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]
+        ):
             self._resident = torch.empty(X.shape, device=device)
             for rows in row_chunks(X):
                 self._resident[rows] = torch.tensor(X[rows], dtype=torch.float32)
 
-        # Drawing in the order of a projection makes a fit independent of the order of the rows,
-        # and a weight of 2 the same as a repeated row.
+        # Rows are sorted by a key that depends on their content alone. A fit then ignores the order
+        # in which they were given, and a weight of 2 is the same as a repeated row.
         direction = np.random.default_rng(0).standard_normal(X[0].size).astype(np.float32)
         keys = [
             np.einsum("ij,j->i", X[rows].reshape(-1, len(direction)), direction)
             for rows in row_chunks(X)
         ]
         self._keys = np.concatenate(keys)
+        self.fingerprint = zlib.crc32(self._keys.tobytes())
 
     def __len__(self) -> int:
         return len(self.X)
@@ -89,12 +94,13 @@ class Rows:
 class SourceBatches:
     """One epoch of labelled batches each time that it is iterated.
 
-    ``weights`` say how often a row is drawn, and ``loss_weights`` scale its loss.
+    ``weights`` say how often a row is drawn, and ``loss_weights`` scale its loss. The rows
+    ``held_out`` are those on which callbacks validate.
     """
 
     def __init__(
         self,
-        rows: Rows,
+        rows: RowSampler,
         y: Indices,
         weights: NDArray[np.float64],
         batch_size: int,
@@ -105,6 +111,7 @@ class SourceBatches:
         self.y = y
         self.weights = weights
         self.loss_weights: NDArray[np.float64] | None = None
+        self.held_out: Indices | None = None
         self.rng = rng
         n_drawn = max(int(np.count_nonzero(weights)), min_steps * batch_size, 2)
         self.shape = (-(-n_drawn // batch_size), min(batch_size, n_drawn))
@@ -127,10 +134,22 @@ class SourceBatches:
         if self.loss_weights is not None:
             weights = torch.as_tensor(self.loss_weights[drawn], dtype=torch.float32, device=device)
         for step, rows in enumerate(drawn):
-            yield Batch(
-                self.rows.take(rows), labels[step], None if weights is None else weights[step]
-            )
+            batch = Batch((self.rows.take(rows), labels[step]))
+            batch.weights = None if weights is None else weights[step]
+            yield batch
 
     def sample(self, size: int) -> Indices:
         """Return the same representative row numbers on every call."""
         return self.rows.draw(np.random.default_rng(0), (1, size), self.y, self.weights)[0]
+
+
+class HeldOutBatches:
+    """Each of a source's held-out rows once, each time that it is iterated."""
+
+    def __init__(self, source: SourceBatches, rows: Indices) -> None:
+        self.source = source
+        self.parts = [rows[part] for part in gen_batches(len(rows), source.shape[1])]
+
+    def __iter__(self) -> Iterator[Batch]:
+        for rows in self.parts:
+            yield from self.source.load(rows[None])

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import copy
-import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 import numpy as np
+import skorch.history
 import torch
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
@@ -18,19 +18,34 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from skorch.callbacks import LRScheduler
-from skorch.history import History
 
-from skfd._checks import check_choice, check_count, check_number
-from skfd._fitting import own_generator
 from skfd.nn._backbones import default_backbone
-from skfd.nn._batches import Indices, Rows, SourceBatches
+from skfd.nn._batches import RowSampler, SourceBatches
+from skfd.nn._callbacks import EpochBar, RateDecay, instances, needs_validation
 from skfd.nn._devices import explain_out_of_memory, resolve_device, trains_in_bfloat16
+from skfd.nn._fitted_net import FittedNet
 from skfd.nn._inputs import check_rows
-from skfd.nn._net import EpochBar, Objective, TransferNet, infer
-from skfd.nn._network import Network, build_network, restore_tensors, seeded, without_tensors
+from skfd.nn._network import Network, build_network, infer, seeded
+from skfd.nn._objective import Objective
+from skfd.nn._settings import PrefixedSettings, optimizer_settings
+from skfd.nn._training_loop import History, Stage, TrainingNet
+from skfd.utils import (
+    Indices,
+    TargetMixin,
+    Versioned,
+    apply_class_weight,
+    check_choice,
+    check_count,
+    check_number,
+    hold_out,
+    own_generator,
+)
 
-_OPTIMIZERS = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "sgd": torch.optim.SGD}
 _MAX_CLASSES = 1000
+_VALIDATION_FRACTION = 0.2  # skorch's own default
+_SCALED_BACKBONES = ("table", "spectrum", "image", "waveform", "motl_mlp")
+# The input's mean and spread are measured on up to 2,048 rows, or 16 MB if that is fewer.
+_SCALING_ROWS, _SCALING_VALUES = (16, 2048), 2**22
 
 PARAMETERS = """\
     width, depth : int, default=16 and 1
@@ -47,6 +62,9 @@ PARAMETERS = """\
         A cosine fall to zero, or a factor per epoch (1 keeps the rate).
     optimizer : {"adamw", "adam", "sgd"} or torch optimizer class, default="adamw"
         The optimizer.
+    optimizer_params, module_params : dict, optional
+        Keywords for the optimizer and for the module's class. As in skorch, each can be set
+        and searched by itself, as ``optimizer__momentum`` or ``module__dropout``.
     weight_decay : float, default=0.01
         The optimizer's weight decay.
     label_smoothing : float, default=0.02
@@ -59,37 +77,67 @@ PARAMETERS = """\
         For training only. ``"auto"`` uses bfloat16 for large networks on hardware
         that has it natively.
     callbacks : list of skorch callbacks, optional
-        Added to the training loop.
+        Added to the training loop. An ``LRScheduler`` replaces ``lr_decay``.
+    validation_fraction : float or "auto", default="auto"
+        Share of the source that is held out for the callbacks, in whole recordings.
+        ``"auto"`` is 0.2 if a callback needs validation, and otherwise 0.
     random_state : int or RandomState, optional
         The same seed gives the same model on the same CPU.
     verbose : int or "auto", default="auto"
         Show a progress bar. ``"auto"`` shows it on a terminal only."""
 
 
-class NeuralClassifier(ClassifierMixin, BaseEstimator):
-    """Base of the neural classifiers. Its pickled state holds NumPy weights and no tensors."""
-
-    module: Any
-    width: int
-    depth: int
-    max_epochs: int
-    min_steps: int
-    batch_size: int
-    lr: float
-    lr_decay: str | float
-    optimizer: Any
-    weight_decay: float
-    label_smoothing: float
-    class_weight: Any
-    device: str
-    precision: str
-    callbacks: Sequence[Any] | None
-    random_state: Any
-    verbose: int | str
+class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin, BaseEstimator):
+    """Base of the neural classifiers. A stored one holds its architecture and NumPy weights."""
 
     classes_: NDArray[Any]
     input_shape_: tuple[int, ...]
     raw_fs_: float | None
+
+    def __init__(
+        self,
+        module: Any = None,
+        *,
+        width: int = 16,
+        depth: int = 1,
+        max_epochs: int = 20,
+        min_steps: int = 10,
+        batch_size: int = 64,
+        lr: float = 0.003,
+        lr_decay: str | float = "cosine",
+        optimizer: Any = "adamw",
+        optimizer_params: Mapping[str, Any] | None = None,
+        module_params: Mapping[str, Any] | None = None,
+        weight_decay: float = 0.01,
+        label_smoothing: float = 0.02,
+        class_weight: Any = "balanced",
+        device: str = "auto",
+        precision: str = "auto",
+        callbacks: Sequence[Any] | None = None,
+        validation_fraction: float | str = "auto",
+        random_state: Any = None,
+        verbose: int | str = "auto",
+    ) -> None:
+        self.module = module
+        self.width = width
+        self.depth = depth
+        self.max_epochs = max_epochs
+        self.min_steps = min_steps
+        self.batch_size = batch_size
+        self.lr = lr
+        self.lr_decay = lr_decay
+        self.optimizer = optimizer
+        self.optimizer_params = optimizer_params
+        self.module_params = module_params
+        self.weight_decay = weight_decay
+        self.label_smoothing = label_smoothing
+        self.class_weight = class_weight
+        self.device = device
+        self.precision = precision
+        self.callbacks = callbacks
+        self.validation_fraction = validation_fraction
+        self.random_state = random_state
+        self.verbose = verbose
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """Return each row's probability of each class, in the order of ``classes_``."""
@@ -105,10 +153,10 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
         return self._infer(X, features=True)
 
     def _infer(self, X: ArrayLike, *, features: bool = False) -> NDArray[Any]:
-        check_is_fitted(self, "net_")
+        check_is_fitted(self)
         rows = check_rows(self, X)
-        network = self.net_.module_
-        if rows.dtype == np.float64 and self._backbone() == "table":
+        network = self.network_
+        if rows.dtype == np.float64 and self.architecture_["module"] == "table":
             network = copy.deepcopy(network).double()  # rounding then ignores the batch's size
         with explain_out_of_memory(self.batch_size):
             out = infer(network, rows, features=features)
@@ -118,11 +166,6 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
                 "data, or fit again with a lower lr."
             )
         return out
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep a constructor's arguments, untouched, under their own names."""
-        for name in arguments.keys() - {"self"}:
-            setattr(self, name, arguments[name])
 
     def check_settings(self) -> None:
         """Raise if a parameter is invalid."""
@@ -136,8 +179,14 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
         check_number(self.label_smoothing, "label_smoothing", at_least=0, below=1)
         if self.lr_decay != "cosine":
             check_number(self.lr_decay, "lr_decay, unless it is 'cosine',", above=0, at_most=1)
-        if not callable(self.optimizer):
-            check_choice(self.optimizer, "optimizer", _OPTIMIZERS)
+        if self.validation_fraction != "auto":
+            check_number(self.validation_fraction, "validation_fraction", at_least=0, below=1)
+        if self.validation_fraction == 0 and any(map(needs_validation, instances(self.callbacks))):
+            raise ValueError(
+                "A callback needs held-out rows, and validation_fraction is 0. Raise it, or let "
+                "the callback use the training rows."
+            )
+        optimizer_settings(self.optimizer, self.weight_decay, self.optimizer_params)
         check_choice(self.precision, "precision", ["auto", "float32", "bfloat16"])
         resolve_device(self.device)
 
@@ -156,104 +205,125 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
         return encoded
 
     def _batches(
-        self, rows: Rows, y: Indices, weights: NDArray[np.float64], rng: Generator
+        self, rows: RowSampler, y: Indices, weights: NDArray[np.float64], rng: Generator
     ) -> SourceBatches:
         return SourceBatches(rows, y, weights, self.batch_size, self.min_steps, rng)
 
-    def _backbone(self) -> Any:
-        if self.module is None:
-            return "waveform" if self.raw_fs_ else default_backbone(self.input_shape_)
-        return self.module
+    def _source_batches(
+        self,
+        rows: RowSampler,
+        y: Indices,
+        weights: NDArray[np.float64],
+        groups: Any,
+        rng: Generator,
+    ) -> SourceBatches:
+        """Weigh the source's classes, and hold rows out if the callbacks are to validate."""
+        fraction, held_out = self.validation_fraction, None
+        if isinstance(fraction, str):
+            fraction = _VALIDATION_FRACTION * any(map(needs_validation, instances(self.callbacks)))
+        if fraction:
+            train, held_out = hold_out(y, groups, fraction)
+            weights = weights * train
+        weights = apply_class_weight(self.class_weight, self.classes_, y, weights)
+        batches = self._batches(rows, y, weights, rng)
+        batches.held_out = held_out
+        return batches
 
     def _build(self, seed: int) -> Network:
-        return build_network(
-            self._backbone(), self.input_shape_, len(self.classes_),
-            width=self.width, depth=self.depth, seed=seed,
-        )  # fmt: skip
+        shape, n_classes = self.input_shape_, len(self.classes_)
+        return build_network(shape=shape, n_classes=n_classes, seed=seed, **self.architecture_)
 
     def _new_network(self, batches: SourceBatches) -> Network:
+        """Settle the architecture, and return an untrained network that scales its input."""
+        module = self.module
+        if module is None:
+            module = "waveform" if self.raw_fs_ else default_backbone(self.input_shape_)
+        self.architecture_: dict[str, Any] = {
+            "module": module,
+            "width": self.width,
+            "depth": self.depth,
+            "module_params": dict(self.module_params or {}),
+        }
         network = self._build(int(batches.rng.integers(2**31)))
         # The papers' image networks and a user's module get the input as it is.
-        if self._backbone() in ("table", "spectrum", "image", "waveform", "motl_mlp"):
+        if module in _SCALED_BACKBONES:
             X = batches.rows.X
-            sample = X[batches.sample(int(np.clip(2**22 // X[0].size, 16, 2048)))]
-            ordered = X.ndim == 2 and self._backbone() in ("spectrum", "waveform")
-            network.fit_scaling(sample, shared=ordered)
+            sample = X[batches.sample(int(np.clip(_SCALING_VALUES // X[0].size, *_SCALING_ROWS)))]
+            network.fit_scaling(sample, shared=X.ndim == 2 and module in ("spectrum", "waveform"))
         return network.to(batches.rows.device)
 
-    def _wrap(self, network: Network, objective: Objective, **settings: Any) -> TransferNet:
-        return TransferNet(
-            network,
-            criterion=objective,
-            classes=list(range(len(self.classes_))),
-            device=network.mean.device,
-            train_split=None,
-            predict_nonlinearity=partial(torch.softmax, dim=-1),
-            verbose=0,
-            **settings,
-        )
+    def _net_settings(self, network: Network) -> dict[str, Any]:
+        return {
+            "module": network,
+            "classes": list(range(len(self.classes_))),
+            "device": network.mean.device,
+            "train_split": None,
+            "predict_nonlinearity": partial(torch.softmax, dim=-1),
+            "verbose": 0,
+        }
 
-    def _train(
-        self,
-        network: Network,
-        objective: Objective,
-        batches: Any,
-        *,
-        title: str,
-        max_epochs: int,
-        lr: float,
-        scheduler: LRScheduler | None = None,
-    ) -> list[dict[str, Any]]:
+    def _train(self, network: Network, stage: Stage) -> History:
         """Train ``network`` in place, and return one entry per epoch."""
-        if scheduler is None and self.lr_decay == "cosine":
-            scheduler = LRScheduler("CosineAnnealingLR", T_max=max_epochs, event_name=None)
-        elif scheduler is None:
-            scheduler = LRScheduler("ExponentialLR", gamma=self.lr_decay, event_name=None)
-        optimizer = _OPTIMIZERS.get(self.optimizer, self.optimizer)
-        options: dict[str, Any] = {"optimizer__weight_decay": self.weight_decay}
-        if optimizer in _OPTIMIZERS.values():
-            options["optimizer__fused"] = True
-        if self.optimizer == "sgd":
-            options["optimizer__momentum"] = 0.9
-        if "weight_decay" not in inspect.signature(optimizer).parameters:
-            options = {}
-        bar = [EpochBar(title, self.verbose)] if self.verbose else []
-        net = self._wrap(
-            network, objective, optimizer=optimizer, lr=lr, max_epochs=max_epochs,
-            callbacks=[("lr_decay", scheduler), *bar, *(self.callbacks or ())],
-            **options,
-        )  # fmt: skip
+        callbacks = list(stage.callbacks)
+        if not any(isinstance(callback, LRScheduler) for callback in callbacks):
+            callbacks.insert(0, stage.scheduler or RateDecay(self.lr_decay))
+        if self.verbose:
+            callbacks.insert(0, EpochBar(stage.title, self.verbose))
+        net = TrainingNet(
+            criterion=stage.objective,
+            lr=stage.lr,
+            max_epochs=stage.max_epochs,
+            batch_size=stage.source.shape[1],
+            callbacks=callbacks,
+            **self._net_settings(network),
+            **optimizer_settings(self.optimizer, self.weight_decay, self.optimizer_params),
+        )
         device = network.mean.device
-        net.bfloat16 = trains_in_bfloat16(self.precision, device, network)
-        # Only a user's module can hold dropout, which draws from the global generator.
-        seed = int(batches.rng.integers(2**31))
-        generator = nullcontext() if isinstance(self._backbone(), str) else seeded(seed, device)
+        net.bfloat16_ = trains_in_bfloat16(self.precision, device, network)
+        # Only a user's code can hold dropout, which draws from the global generator.
+        seed = int(stage.source.rng.integers(2**31))
+        is_ours = isinstance(self.architecture_["module"], str) and not stage.callbacks
+        is_ours &= type(self).__module__.startswith("skfd.")
+        generator = nullcontext() if is_ours else seeded(seed, device)
         with generator, torch.enable_grad(), explain_out_of_memory(self.batch_size):
-            net.train(batches)
-        return [{k: v for k, v in epoch.items() if k != "batches"} for epoch in net.history]
+            return net.run(stage)
 
-    def _finish(self, network: Network, history: list[dict[str, Any]]) -> None:
-        """Keep a net that holds the weights and none of the training data."""
+    def _finish(self, network: Network, history: History) -> None:
+        """Keep the trained network, and none of the training data."""
         network.zero_grad()
         network.requires_grad_(True)
-        self.history_ = history
-        self.net_ = self._wrap(network.eval(), Objective(), lr=self.lr).initialize()
-        self.net_.history = History([{"batches": [], **epoch} for epoch in history])
+        self.history_, self.network_ = history, network.eval()
+        self._net: FittedNet | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        if isinstance(self.module, torch.nn.Module):
-            state["module"] = without_tensors(self.module)
-        if (net := state.pop("net_", None)) is not None:
-            weights = net.module_.state_dict()
+    @property
+    def net_(self) -> FittedNet:
+        """The trained skorch net. It shares its weights with the estimator."""
+        if not self.__sklearn_is_fitted__():
+            raise AttributeError(f"This {type(self).__name__} has no net_ yet. Call fit first.")
+        if self._net is None:  # made on demand, since an optimizer is slow to import
+            self._net = FittedNet(
+                criterion=Objective(self.label_smoothing),
+                lr=self.lr,
+                max_epochs=self.max_epochs,
+                batch_size=self.batch_size,
+                iterator_train__shuffle=True,
+                **self._net_settings(self.network_),
+                **optimizer_settings(self.optimizer, self.weight_decay, self.optimizer_params),
+            ).initialize()
+            rows = [{"batches": [], **row} for row in self.history_]
+            self._net.history = skorch.history.History(rows)
+        return self._net
+
+    def _store(self, state: dict[str, Any]) -> dict[str, Any]:
+        state.pop("_net", None)
+        if (network := state.pop("network_", None)) is not None:
+            weights = network.state_dict()
             state["weights"] = {name: value.cpu().numpy() for name, value in weights.items()}
         return state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def _restore(self, state: dict[str, Any]) -> None:
         weights = state.pop("weights", None)
-        super().__setstate__(state)
-        if isinstance(self.module, torch.nn.Module):
-            restore_tensors(self.module)
+        super()._restore(state)
         if weights is not None:
             network = self._build(seed=0)
             network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
@@ -264,7 +334,7 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
             self._finish(network.to(device), self.history_)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "net_")
+        return hasattr(self, "network_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from skfd.nn._backbones import BACKBONES, Shape
+from skfd.nn._batches import row_chunks
+from skfd.nn._settings import check_accepts
 
 _GLOBAL_GENERATOR = threading.RLock()
 
@@ -74,61 +76,63 @@ class Network(nn.Module):
 
 
 def build_network(
-    module: Any, shape: Shape, n_classes: int, *, width: int, depth: int, seed: int
+    module: Any,
+    shape: Shape,
+    n_classes: int,
+    *,
+    width: int,
+    depth: int,
+    seed: int,
+    module_params: Mapping[str, Any] | None = None,
 ) -> Network:
     """Build a network on a built-in's name, a module's class, or a copy of a module."""
+    settings = module_params or {}
+    if isinstance(module, nn.Module) and settings:
+        module = type(module)  # as in skorch, settings make a new module of the same class
     with seeded(seed):
         if isinstance(module, str):
-            network = Network(_built_in(module, shape, width, depth), shape, n_classes)
+            builder = _built_in(module, shape)
+            check_accepts(builder, settings, "module", names=("width", "depth"))
+            backbone = builder(shape, settings.get("width", width), settings.get("depth", depth))
+            network = Network(backbone, shape, n_classes)
             return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         if isinstance(module, nn.Module):
-            return Network(_copy_module(module), shape, n_classes)
+            return Network(copy.deepcopy(module).cpu().float(), shape, n_classes)
         if isinstance(module, type) and issubclass(module, nn.Module):
+            check_accepts(module, settings, "module")
             known = {"input_shape": shape, "n_classes": n_classes, "width": width, "depth": depth}
             wanted = inspect.signature(module).parameters
             arguments = {name: value for name, value in known.items() if name in wanted}
-            return Network(module(**arguments), shape, n_classes)
+            return Network(module(**{**arguments, **settings}), shape, n_classes)
     raise ValueError(f"module must be one of {list(BACKBONES)} or a torch module; got {module!r}.")
 
 
-def _built_in(name: str, shape: Shape, width: int, depth: int) -> nn.Module:
+def _built_in(name: str, shape: Shape) -> Callable[[Shape, int, int], nn.Module]:
     suitable = [other for other, (_, n_axes) in BACKBONES.items() if len(shape) in n_axes]
     if name not in suitable:
         raise ValueError(
             f"module={name!r} does not take rows of shape {shape}. Use one of {suitable}, or a "
             "torch module."
         )
-    return BACKBONES[name][0](shape, width, depth)
-
-
-def _copy_module(module: nn.Module) -> nn.Module:
-    return copy.deepcopy(module).cpu().float()
-
-
-def without_tensors(module: nn.Module) -> nn.Module:
-    """Return a copy whose weights are NumPy arrays, which a model file can hold."""
-    module = copy.deepcopy(module)
-    for part in module.modules():
-        for store in part._parameters, part._buffers:
-            for name, value in store.items():
-                if isinstance(value, Tensor) and not nn.parameter.is_lazy(value):
-                    array = value.detach().cpu().numpy()
-                    store[name] = (array, value.requires_grad)  # type: ignore[assignment]
-    return module
-
-
-def restore_tensors(module: nn.Module) -> None:
-    """Undo :func:`without_tensors` in place."""
-    for part in module.modules():
-        for store in part._parameters, part._buffers:
-            for name, value in store.items():
-                if isinstance(value, tuple):
-                    tensor = torch.tensor(value[0])
-                    store[name] = (
-                        tensor if store is part._buffers else nn.Parameter(tensor, value[1])
-                    )
+    return BACKBONES[name][0]
 
 
 def batch_norms(module: nn.Module) -> list[Any]:
     """Return the layers that keep running statistics."""
     return [layer for layer in module.modules() if getattr(layer, "track_running_stats", False)]
+
+
+def infer(network: Network, X: NDArray[Any], *, features: bool = False) -> NDArray[Any]:
+    """Return the logits, or the learned features, of every row. Memory use is bounded."""
+    was_training = network.training
+    if was_training:
+        network.eval()
+    width = network.head.in_features if features else network.head.out_features
+    out = torch.empty(len(X), width, dtype=network.mean.dtype).numpy()
+    with torch.inference_mode():
+        for rows in row_chunks(X):
+            x = torch.from_numpy(np.array(X[rows], out.dtype)).to(network.mean.device)
+            out[rows] = (network.embed(x) if features else network(x)).cpu().numpy()
+    if was_training:
+        network.train()
+    return out

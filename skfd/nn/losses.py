@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from skfd._checks import check_choice
+from skfd.utils import check_choice
 
 METRICS = ("angular", "euclidean")
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
-from skfd.diagnosis._conditions import condition_of
+from skfd.recordings import condition_of
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLORS = {"normal": "#009E73", "inner": "#D55E00", "outer": "#0072B2", "ball": "#CC79A7"}

@@ -9,11 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from skfd._labels import spread_sample
-from skfd.features._envelope import AXES, SLIP, mean_envelope_spectrum
+from skfd.features import mean_envelope_spectrum
 from skfd.plot._base import COLORS, Display, plain
-from skfd.recordings import Recording, make_windows
-from skfd.recordings._windows import require_windows, rows_by_recording
+from skfd.recordings import Recording, make_windows, require_windows, rows_by_recording
+from skfd.signal import AXES, EnvelopeRecipe
+from skfd.utils import spread_sample
 
 _TURNS = 40  # per averaged segment: sharp lines, and a steady floor
 
@@ -66,8 +66,8 @@ class EnvelopeSpectrumDisplay(Display):
                     hz, ymax=height, color=color, linewidth=1, linestyle="--", label=label, zorder=1
                 )
                 ax.axvspan(
-                    hz * (1 - SLIP),
-                    hz * (1 + SLIP),
+                    hz * (1 - EnvelopeRecipe.slip),
+                    hz * (1 + EnvelopeRecipe.slip),
                     height - 0.012,
                     height + 0.012,
                     color=color,

@@ -12,14 +12,16 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 from skorch.callbacks import Callback
 
-from skfd._geometry import summarize
-from skfd.nn._net import infer
+from skfd.nn import infer
 from skfd.pipeline import final_step, last_step_input
 from skfd.plot._base import Display, class_colors, plain
+from skfd.utils import summarize
 
 
 class FeatureRecorder(Callback):
     """A callback that keeps both machines' learned features after each epoch.
+
+    A model file keeps neither its rows nor its features.
 
     Parameters
     ----------
@@ -41,6 +43,8 @@ class FeatureRecorder(Callback):
         self.features_ = []
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        if self.X is None:  # it came from a model file, which holds no rows
+            return
         both = self.X, self.X_target
         self.features_.append(tuple(infer(net.module_, np.asarray(X), features=True) for X in both))
 

@@ -11,10 +11,9 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from skfd._labels import take_rows
-from skfd.features._image import ImageTransformer
+from skfd.features import ImageTransformer
 from skfd.plot._base import Display, plain
-from skfd.recordings._windows import is_windows
+from skfd.utils import is_windows, take_rows
 
 
 @dataclass(eq=False)
@@ -50,7 +49,7 @@ class SpectrogramDisplay(Display):
         if raw.fs_ is None:
             raise ValueError("The axes need the rate: pass windows, or give the transformer fs=.")
         start, title = (window["start"][0], window["name"][0]) if is_windows(X) else (0, "")
-        first, last, low, high = raw._image_extent()
+        first, last, low, high = raw.image_extent()
         extent = (start + first / raw.fs_, start + last / raw.fs_, low * raw.fs_, high * raw.fs_)
         return cls((image - image.max()) * 20 / np.log(10), extent, title).plot(ax)
 

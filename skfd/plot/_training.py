@@ -12,7 +12,8 @@ from matplotlib.ticker import MaxNLocator
 
 from skfd.pipeline import final_step
 from skfd.plot._base import Display, plain
-from skfd.recordings._windows import is_windows, rows_by_recording
+from skfd.recordings import rows_by_recording
+from skfd.utils import is_windows
 
 
 @dataclass(eq=False)
@@ -39,7 +40,7 @@ class TrainingCurveDisplay(Display):
             for stage, rows in self.history.groupby("stage", sort=False):
                 ax.plot(rows["epoch"], rows["train_loss"], label=stage)
         else:
-            for name in self.history.filter(like="_loss"):
+            for name in self.history.filter(regex="_loss$"):
                 ax.plot(
                     self.history["epoch"], self.history[name], label=str(name).replace("_", " ")
                 )

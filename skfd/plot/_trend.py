@@ -9,9 +9,9 @@ import matplotlib.dates
 import pandas as pd
 from matplotlib.axes import Axes
 
-from skfd.diagnosis._verdicts import window_probabilities
+from skfd.diagnosis import window_evidence
 from skfd.plot._base import Display, class_colors, plain
-from skfd.recordings._windows import recording_times, require_windows, rows_by_recording
+from skfd.recordings import recording_times, require_windows, rows_by_recording
 
 
 @dataclass(eq=False)
@@ -34,8 +34,9 @@ class FaultTrendDisplay(Display):
             raise ValueError(
                 f"X holds the machines {sorted(machines)}. Choose one: X[X['machine'] == name]."
             )
-        classes, proba, usable = window_probabilities(model, X)
-        table = pd.DataFrame(proba, columns=classes).where(pd.Series(usable), axis=0)
+        evidence = window_evidence(model, X)
+        table = pd.DataFrame(evidence.proba, columns=evidence.classes)
+        table = table.where(pd.Series(evidence.usable), axis=0)
         recordings = rows_by_recording(X)
         if len(recordings) == 1:
             table.index = pd.Index(X["start"], name="Time in the recording (s)")

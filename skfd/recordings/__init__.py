@@ -1,4 +1,4 @@
-"""Recordings, bearings, windows and the files that they come from."""
+"""Recordings, bearings, the conditions' names, and windows."""
 
 import lazy_loader
 

@@ -1,6 +1,13 @@
 from ._bearing import Bearing as Bearing
-from ._files.manifest import read_recordings as read_recordings
-from ._files.reader import read_recording as read_recording
+from ._conditions import CONDITIONS as CONDITIONS
+from ._conditions import condition_of as condition_of
+from ._conditions import conditions_of as conditions_of
+from ._recording import MAX_CHANNELS as MAX_CHANNELS
 from ._recording import Recording as Recording
+from ._windows import ORDER_FIELDS as ORDER_FIELDS
+from ._windows import blank_windows as blank_windows
 from ._windows import make_windows as make_windows
+from ._windows import recording_times as recording_times
+from ._windows import require_windows as require_windows
+from ._windows import rows_by_recording as rows_by_recording
 from ._windows import split_recordings as split_recordings

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from skfd._checks import check_count, check_number
+from skfd.utils import check_count, check_number
 
 # The two race orders add up to the number of rolling elements.
 _MAX_ELEMENTS = 100

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from skfd._checks import check_number
 from skfd.recordings._bearing import Bearing
+from skfd.utils import check_number
 
 MAX_CHANNELS = 64
 

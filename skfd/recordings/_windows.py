@@ -11,8 +11,8 @@ import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from skfd._checks import check_memory, check_number
 from skfd.recordings._recording import Recording
+from skfd.utils import check_memory, check_number, is_windows
 
 ORDER_FIELDS = ("bpfo", "bpfi", "bsf", "ftf")
 _TEXT_LIMITS = {"name": 256, "machine": 64}
@@ -41,18 +41,6 @@ def blank_windows(n_windows: int, n_channels: int, n_samples: int) -> NDArray[np
     for name in ("time", "fs", "sensor_fs", "rpm", *ORDER_FIELDS):
         X[name] = np.nan
     return X
-
-
-def is_windows(X: Any) -> bool:
-    """Tell whether ``X`` comes from :func:`make_windows`."""
-    return isinstance(X, np.ndarray) and "signal" in (X.dtype.names or ())
-
-
-def describe_row(X: Any, row: int | np.integer) -> str:
-    """Name a row for an error message, by its recording where that is known."""
-    if is_windows(X) and X["name"][row]:
-        return f"Recording {str(X['name'][row])!r} (row {row}, at {X['start'][row]:g} s)"
-    return f"Row {row}"
 
 
 def require_windows(X: Any, name: str) -> NDArray[np.void]:

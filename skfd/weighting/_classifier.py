@@ -11,16 +11,23 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from skfd._fitting import guarded_fit
-from skfd._labels import join_labels, source_labels, target_labels
-from skfd.weighting._weighter import InstanceWeighter, check_features
+from skfd.utils import (
+    TargetMixin,
+    Versioned,
+    check_features,
+    estimator_has,
+    guarded_fit,
+    join_labels,
+    source_labels,
+    target_labels,
+)
+from skfd.weighting._indicators import rescale_by_class
+from skfd.weighting._weighter import InstanceWeighter
 
 
-def _estimator_has(method: str) -> Any:
-    return lambda self: hasattr(self.estimator, method)
-
-
-class InstanceWeightedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class InstanceWeightedClassifier(
+    TargetMixin, Versioned, MetaEstimatorMixin, ClassifierMixin, BaseEstimator
+):
     """Fit any classifier on the weighted source and the labelled target rows together.
 
     The weights choose among the rows of a class, and leave the classes' shares as they were.
@@ -74,13 +81,12 @@ class InstanceWeightedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstima
         self.source_weights_ = weighter.fit(X, labels, X_target, y_target).weights_
 
         encoded = np.unique(labels, return_inverse=True)[1]
-        class_means = np.bincount(encoded, self.source_weights_) / np.bincount(encoded)
         kept = self.source_weights_ > 0
-        rows, weights = rows[kept], (self.source_weights_ / class_means[encoded])[kept]
+        rows, weights = rows[kept], rescale_by_class(self.source_weights_, encoded)[kept]
         labelled, known = target_labels(X_target, y_target)
         labels = join_labels(labels[kept], known)
         if len(known):
-            target = check_features(self, X_target, reset=False, name="X_target")
+            target = check_features(self, X_target, name="X_target")
             rows = np.concatenate([rows, target[labelled]])
             weights = np.r_[weights, np.full(len(known), weights.max())]
         rows = rows.reshape(len(rows), -1)
@@ -94,19 +100,19 @@ class InstanceWeightedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstima
 
     def _ask(self, method: str, X: ArrayLike) -> NDArray[Any]:
         check_is_fitted(self)
-        rows = check_features(self, X, reset=False)
+        rows = check_features(self, X)
         return getattr(self.estimator_, method)(rows.reshape(len(rows), -1))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return each row's class."""
         return self._ask("predict", X)
 
-    @available_if(_estimator_has("predict_proba"))
+    @available_if(estimator_has("predict_proba"))
     def predict_proba(self, X: ArrayLike) -> NDArray[Any]:
         """Return each row's probability of each class."""
         return self._ask("predict_proba", X)
 
-    @available_if(_estimator_has("decision_function"))
+    @available_if(estimator_has("decision_function"))
     def decision_function(self, X: ArrayLike) -> NDArray[Any]:
         """Return the estimator's scores."""
         return self._ask("decision_function", X)

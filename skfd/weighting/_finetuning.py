@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from skfd.nn._batches import Batch, Indices, SourceBatches
-from skfd.nn._net import Objective
-from skfd.nn._network import Network, batch_norms
+from skfd.nn import Batch, Network, Objective, SourceBatches, batch_norms
+from skfd.utils import Indices
 
+# Source rows that stand in for unlabelled classes: eight batches, or 64 MB if that is fewer.
 _REPLAY_ROWS = 512
 _REPLAY_VALUES = 2**24
 
@@ -45,10 +45,10 @@ class FineTuneObjective(Objective):
         super().__init__(label_smoothing)
         self.norms = batch_norms(network)
 
-    def forward(self, network: Network, batch: Batch) -> dict[str, Tensor]:
+    def terms(self, network: Network, batch: Batch) -> dict[str, Tensor]:
         for norm in self.norms:
             norm.training = False
-        return super().forward(network, batch)
+        return super().terms(network, batch)
 
 
 def finetuning_rows(
@@ -62,13 +62,13 @@ def finetuning_rows(
     trust = source.weights * (1 if source.loss_weights is None else source.loss_weights)
     totals = np.bincount(source.y, trust, n_classes)
     counts = np.bincount(y_target, minlength=n_classes)
-    from_source = ((counts == 0) & (totals > 0)).astype(float)
+    unlabelled = (counts == 0) & (totals > 0)
     rows, weights = np.empty(0, np.intp), np.empty(0)
-    if from_source.any():
-        odds = trust * (from_source / np.where(totals > 0, totals, 1))[source.y]
+    if unlabelled.any():
+        odds = np.where(unlabelled[source.y], trust / np.where(totals > 0, totals, 1)[source.y], 0)
         drawn = source.rows.draw(source.rng, (1, size), source.y, odds)
         rows, repeats = np.unique(drawn, return_counts=True)
-        weights = repeats * from_source.sum() / size
+        weights = repeats * unlabelled.sum() / size
     return (
         np.concatenate([X_target, source.rows.X[rows]]),
         np.r_[y_target, source.y[rows]],

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 from sklearn.utils import gen_batches
 
-from skfd._labels import spread_sample
+from skfd.utils import spread_sample
 
 Vector = NDArray[np.float64]
 
@@ -78,3 +78,8 @@ def _ramp(indicator: Vector, cutoff: float) -> Vector:
     if span <= 1e-9 * max(1, indicator.max()):
         return np.ones(len(indicator))
     return np.clip(1 - (indicator - indicator.min()) / span, 0, 1) ** 2
+
+
+def rescale_by_class(weights: Vector, y: NDArray[np.intp]) -> Vector:
+    """Give each class's weights a mean of 1."""
+    return weights * np.bincount(y)[y] / np.bincount(y, weights)[y]

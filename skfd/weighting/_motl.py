@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import zlib
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,23 +13,40 @@ from scipy.special import softmax
 from sklearn.base import clone
 from skorch.callbacks import LRScheduler
 
-from skfd._checks import check_choice, check_count, check_number
-from skfd._fitting import guarded_fit
-from skfd._labels import join_labels, source_labels, target_labels
-from skfd.nn._batches import Indices, Rows, SourceBatches
-from skfd.nn._classifier import PARAMETERS, NeuralClassifier
-from skfd.nn._inputs import apply_class_weight, check_rows, check_sample_weight
-from skfd.nn._net import Objective, infer
-from skfd.nn._network import Network
+from skfd.nn import (
+    PARAMETERS,
+    SETTLING_EPOCHS,
+    History,
+    Network,
+    NeuralClassifier,
+    Objective,
+    RowSampler,
+    SourceBatches,
+    Stage,
+    check_rows,
+    infer,
+    instances,
+    uses_checkpoints,
+)
+from skfd.utils import (
+    Indices,
+    check_choice,
+    check_count,
+    check_number,
+    check_sample_weight,
+    guarded_fit,
+    join_labels,
+    source_labels,
+    target_labels,
+)
 from skfd.weighting._finetuning import (
     FineTuneObjective,
     check_freeze,
     finetuning_rows,
     freeze_layers,
 )
+from skfd.weighting._indicators import rescale_by_class
 from skfd.weighting._weighter import InstanceWeighter
-
-History = list[dict[str, Any]]
 
 _KLD_WEIGHTS = {None: 0.5, "kld": 1.0, "mmd": 0.0}
 _UNWEIGHTED = ("uniform", "target_dropout")
@@ -37,10 +55,9 @@ _UNWEIGHTED = ("uniform", "target_dropout")
 class MOTLClassifier(NeuralClassifier):
     """Transfer to a machine with a few labels, trusting only the source rows that help it.
 
-    After Lee et al., "Multi-Objective Instance Weighting-Based Deep Transfer Learning
-    Network for Intelligent Fault Diagnosis", Applied Sciences 11:2370 (2021). A network is
-    pretrained on the source and fine-tuned on the target. Its predictions and features weigh
-    the source's rows. A new network is then pretrained with the weighted loss and fine-tuned.
+    A network is pretrained on the source and fine-tuned on the target. Its predictions and
+    features weigh the source's rows. A new network is then pretrained with the weighted loss and
+    fine-tuned.
 
     A class with no target label is kept alive by source rows. A target label that the
     source lacks becomes a new class.
@@ -53,6 +70,9 @@ class MOTLClassifier(NeuralClassifier):
         By default ``InstanceWeighter()``. The paper's ablations are ``"uniform"`` (plain
         pretraining and fine-tuning), ``"kld"``, ``"mmd"`` and ``"target_dropout"``, which drops
         the target rows that the pretrained network gets wrong.
+    rescale_weights : bool, default=True
+        Give each class's weights a mean of 1, so that they choose among its rows and leave the
+        classes' shares alone. The paper uses them as they are.
     freeze : {"stem", "backbone"}, int or None, default="stem"
         What fine-tuning leaves alone. A number counts stages from the stem on.
     scoring_share : float, default=0.3
@@ -77,7 +97,12 @@ class MOTLClassifier(NeuralClassifier):
     history_ : list of dict
         One entry per epoch, with its ``stage`` and ``train_loss``.
     net_ : skorch.NeuralNetClassifier
-        The trained net.
+        The trained net, with which you can go on training.
+
+    References
+    ----------
+    Lee et al., "Multi-Objective Instance Weighting-Based Deep Transfer Learning Network for
+    Intelligent Fault Diagnosis", Applied Sciences 11:2370 (2021).
 
     Examples
     --------
@@ -90,18 +115,12 @@ class MOTLClassifier(NeuralClassifier):
 
     __doc__ = (__doc__ or "").replace("    {parameters}", PARAMETERS)
 
-    weighter: InstanceWeighter | str | None
-    freeze: str | int | None
-    scoring_share: float
-    finetune_epochs: int | None
-    finetune_lr: float
-    patience: int
-
     def __init__(
         self,
         module: Any = None,
         *,
         weighter: InstanceWeighter | str | None = None,
+        rescale_weights: bool = True,
         freeze: str | int | None = "stem",
         scoring_share: float = 0.3,
         finetune_epochs: int | None = None,
@@ -115,16 +134,47 @@ class MOTLClassifier(NeuralClassifier):
         lr: float = 0.003,
         lr_decay: str | float = "cosine",
         optimizer: Any = "adamw",
+        optimizer_params: Mapping[str, Any] | None = None,
+        module_params: Mapping[str, Any] | None = None,
         weight_decay: float = 0.01,
         label_smoothing: float = 0.02,
         class_weight: Any = "balanced",
         device: str = "auto",
         precision: str = "auto",
         callbacks: Sequence[Any] | None = None,
+        validation_fraction: float | str = "auto",
         random_state: Any = None,
         verbose: int | str = "auto",
     ) -> None:
-        self._store(locals())
+        super().__init__(
+            module,
+            width=width,
+            depth=depth,
+            max_epochs=max_epochs,
+            min_steps=min_steps,
+            batch_size=batch_size,
+            lr=lr,
+            lr_decay=lr_decay,
+            optimizer=optimizer,
+            optimizer_params=optimizer_params,
+            module_params=module_params,
+            weight_decay=weight_decay,
+            label_smoothing=label_smoothing,
+            class_weight=class_weight,
+            device=device,
+            precision=precision,
+            callbacks=callbacks,
+            validation_fraction=validation_fraction,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.weighter = weighter
+        self.rescale_weights = rescale_weights
+        self.freeze = freeze
+        self.scoring_share = scoring_share
+        self.finetune_epochs = finetune_epochs
+        self.finetune_lr = finetune_lr
+        self.patience = patience
 
     @guarded_fit
     def fit(
@@ -135,6 +185,7 @@ class MOTLClassifier(NeuralClassifier):
         y_target: ArrayLike | None = None,
         *,
         sample_weight: ArrayLike | None = None,
+        source_groups: ArrayLike | None = None,
     ) -> Self:
         """Pretrain on the weighted source, and fine-tune on the labelled target rows.
 
@@ -151,6 +202,9 @@ class MOTLClassifier(NeuralClassifier):
             weighted by MMD alone and there is no fine-tuning.
         sample_weight : array-like of shape (n,), optional
             How often each source row is drawn.
+        source_groups : array-like of shape (n,), optional
+            Each source row's recording, which a validation split keeps whole.
+            :class:`~skfd.Pipeline` passes it on from windows.
         """
         device, rng = self._start()
         weighter = self._check_settings()
@@ -160,8 +214,8 @@ class MOTLClassifier(NeuralClassifier):
         labels, known = encoded[: len(rows)], encoded[len(rows) :]
         target = rows[:0] if X_target is None else check_rows(self, X_target, name="X_target")
         weights = check_sample_weight(sample_weight, len(rows))
-        weights = apply_class_weight(self.class_weight, self.classes_, labels, weights)
-        source = self._batches(Rows(rows, device), labels, weights, rng)
+        groups = X if source_groups is None and self.raw_fs_ else source_groups
+        source = self._source_batches(RowSampler(rows, device), labels, weights, groups, rng)
 
         history: History = []
         self.weighter_, self.source_weights_ = None, np.ones(len(rows))
@@ -169,11 +223,9 @@ class MOTLClassifier(NeuralClassifier):
             scorer = self._transfer(source, target[labelled], known, history, scoring=True)
             self.weighter_ = self._weigh(weighter, scorer, source, target, labelled, known)
             self.source_weights_ = self.weighter_.weights_
-            # The weights choose among a class's rows, and leave the classes' shares alone.
-            class_means = (
-                np.bincount(labels, self.source_weights_)[labels] / np.bincount(labels)[labels]
-            )
-            source.loss_weights = self.source_weights_ / class_means
+            source.loss_weights = self.source_weights_
+            if self.rescale_weights:
+                source.loss_weights = rescale_by_class(self.source_weights_, labels)
         self._finish(self._transfer(source, target[labelled], known, history), history)
         return self
 
@@ -205,42 +257,57 @@ class MOTLClassifier(NeuralClassifier):
         scoring: bool = False,
     ) -> Network:
         """Pretrain a new network and fine-tune it."""
+        # A checkpoint of the scoring round would overwrite that of the model itself.
+        callbacks = [c for c in instances(self.callbacks) if not (scoring and uses_checkpoints(c))]
+        fingerprint = source.rows.fingerprint + zlib.crc32(X_target.tobytes() + y_target.tobytes())
 
-        def run(
-            stage: str, epochs: int, objective: Objective, batches: Any, **settings: Any
-        ) -> None:
-            stage = f"scoring {stage}" if scoring else stage
-            epochs = math.ceil(epochs * (self.scoring_share if scoring else 1))
-            entries = self._train(
-                network, objective, batches, title=stage, max_epochs=epochs, **settings
-            )
-            done = len(history)
-            history.extend(e | {"stage": stage, "epoch": done + e["epoch"]} for e in entries)
+        def run(stage: Stage) -> None:
+            stage.fingerprint = fingerprint
+            if scoring:
+                stage.title = f"scoring {stage.title}"
+                stage.max_epochs = math.ceil(stage.max_epochs * self.scoring_share)
+            done, entries = len(history), self._train(network, stage)
+            history.extend(e | {"stage": stage.title, "epoch": done + e["epoch"]} for e in entries)
 
         network = self._new_network(source)
-        run("pretrain", self.max_epochs, Objective(self.label_smoothing), source, lr=self.lr)
-        if not len(y_target):
-            return network
-        if self.weighter == "target_dropout":
-            right = infer(network, X_target).argmax(axis=1) == y_target
-            kept = right | ~np.isin(y_target, y_target[right])  # no class loses all its rows
-            X_target, y_target = X_target[kept], y_target[kept]
-        rows, labels, weights = finetuning_rows(source, X_target, y_target, len(self.classes_))
-        freeze_layers(network, self.freeze)
-        halving = LRScheduler(
-            "ReduceLROnPlateau",
-            monitor="train_loss",
-            factor=0.5,
-            patience=self.patience,
-            event_name=None,
-        )
-        run(
-            "finetune", self.finetune_epochs or self.max_epochs,
-            FineTuneObjective(network, self.label_smoothing),
-            self._batches(Rows(rows, source.rows.device), labels, weights, source.rng),
-            lr=self.finetune_lr, scheduler=halving,
-        )  # fmt: skip
+        objective = Objective(self.label_smoothing)
+        run(Stage("pretrain", objective, source, self.max_epochs, self.lr, callbacks))
+        if len(y_target):
+            run(self._finetuning(network, source, X_target, y_target, callbacks))
         return network
+
+    def _finetuning(
+        self,
+        network: Network,
+        source: SourceBatches,
+        X: NDArray[Any],
+        y: Indices,
+        callbacks: list[Any],
+    ) -> Stage:
+        """Freeze the network's first layers, and return the stage that trains it on these rows."""
+        if self.weighter == "target_dropout":
+            right = infer(network, X).argmax(axis=1) == y
+            kept = right | ~np.isin(y, y[right])  # no class loses all its rows
+            X, y = X[kept], y[kept]
+        rows, labels, weights = finetuning_rows(source, X, y, len(self.classes_))
+        batches = self._batches(RowSampler(rows, source.rows.device), labels, weights, source.rng)
+        if source.held_out is not None:
+            # The labels are too few to spare, and the source's score would only fall.
+            batches.held_out = np.arange(len(rows))
+        freeze_layers(network, self.freeze)
+        return Stage(
+            "finetune",
+            FineTuneObjective(network, self.label_smoothing),
+            batches,
+            self.finetune_epochs or self.max_epochs,
+            self.finetune_lr,
+            callbacks,
+            scheduler=LRScheduler(
+                "ReduceLROnPlateau", factor=0.5, patience=self.patience, event_name=None
+            ),
+            first_judged_epoch=SETTLING_EPOCHS,
+            number=1,
+        )
 
     def _weigh(
         self,

@@ -8,44 +8,36 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from sklearn.utils import Tags, check_array, get_tags
-from sklearn.utils.validation import validate_data
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import has_fit_parameter
 
-from skfd._checks import check_choice, check_number
-from skfd._fitting import guarded_fit
-from skfd._geometry import summarize
-from skfd._labels import join_labels, source_labels, spread_sample, target_labels
-from skfd.pipeline import make_pipeline, takes
-from skfd.recordings._windows import is_windows
+from skfd.utils import (
+    TargetMixin,
+    Versioned,
+    check_choice,
+    check_features,
+    check_number,
+    guarded_fit,
+    join_labels,
+    source_labels,
+    spread_sample,
+    summarize,
+    target_labels,
+)
 from skfd.weighting._indicators import instance_mmd, label_divergence, median_gamma, to_weights
 
 _OWN_CLASS_ROWS = 500  # source rows that stand in for a class with no target label
 
 
-def check_features(estimator: Any, X: Any, *, reset: bool, name: str = "X") -> NDArray[Any]:
-    """Return ``X`` as a finite array, which must be shaped like the source."""
-    if is_windows(X):
-        raise ValueError(
-            f"{name} holds raw windows, and {type(estimator).__name__} needs features. Put a "
-            "transformer before it in an skfd.Pipeline."
-        )
-    rows = check_array(X, allow_nd=True, input_name=name, estimator=estimator)
-    validate_data(
-        estimator, X if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True
-    )
-    return rows
-
-
-class InstanceWeighter(BaseEstimator):
+class InstanceWeighter(TargetMixin, Versioned, BaseEstimator):
     """Weigh each source row by two measures of how unlike the target it is.
 
-    After Lee et al., "Multi-Objective Instance Weighting-Based Deep Transfer Learning
-    Network for Intelligent Fault Diagnosis", Applied Sciences 11:2370 (2021). One measure is
-    the KL divergence from the row's label to a target model's prediction. The other is its
-    maximum mean discrepancy (MMD) to the target. Each gives a weight that falls as a parabola
-    from 1 at its lowest value to 0 at the cut-off. A class that this would wipe out is
-    weighed on its own.
+    One measure is the KL divergence from the row's label to a target model's prediction. The
+    other is its maximum mean discrepancy (MMD) to the target. Each gives a weight that falls as
+    a parabola from 1 at its lowest value to 0 at the cut-off. A class that this would wipe out
+    is weighed on its own.
 
     Parameters
     ----------
@@ -69,6 +61,11 @@ class InstanceWeighter(BaseEstimator):
         The weights in [0, 1], and the two measures. A measure that was not taken is 0.
     gamma_ : float
         The kernel width that was used.
+
+    References
+    ----------
+    Lee et al., "Multi-Objective Instance Weighting-Based Deep Transfer Learning Network for
+    Intelligent Fault Diagnosis", Applied Sciences 11:2370 (2021).
 
     Examples
     --------
@@ -138,12 +135,7 @@ class InstanceWeighter(BaseEstimator):
         self.weights_ = np.ones(len(source))
         if X_target is None:
             return self
-        target = check_features(self, X_target, reset=False, name="X_target")
-        if target.shape[1:] != source.shape[1:]:
-            raise ValueError(
-                f"X_target has rows of shape {target.shape[1:]}, but the source's are "
-                f"{source.shape[1:]}. Give it the same transformers as X."
-            )
+        target = check_features(self, X_target, name="X_target", source_shape=source.shape[1:])
         self.gamma_ = self.gamma or median_gamma(source, target)
 
         # What each class looks like on the target, as far as that is known.
@@ -182,7 +174,8 @@ class InstanceWeighter(BaseEstimator):
             model = clone(self.estimator)
         if self.estimator is not None and not get_tags(model).input_tags.three_d_array:
             source, target, *examples = (A.reshape(len(A), -1) for A in (source, target, *examples))
-        if takes(model, "y_target"):
+        last = model[-1] if isinstance(model, Pipeline) else model
+        if has_fit_parameter(last, "y_target"):
             model.fit(source, self.classes_[labels], X_target=target, y_target=self.classes_[known])
         else:
             model.fit(np.concatenate(examples), self.classes_.repeat([len(e) for e in examples]))

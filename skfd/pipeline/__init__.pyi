@@ -1,0 +1,10 @@
+from ._carrying import call_with_target as call_with_target
+from ._carrying import check_step_params as check_step_params
+from ._carrying import ready_for as ready_for
+from ._carrying import takes as takes
+from ._inspection import final_step as final_step
+from ._inspection import last_step_input as last_step_input
+from ._pipeline import Pipeline as Pipeline
+from ._pipeline import make_pipeline as make_pipeline
+from ._skada import SkadaClassifier as SkadaClassifier
+from ._skada import is_skada as is_skada

@@ -1,0 +1,152 @@
+"""The pipeline that users build."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from sklearn import pipeline
+from sklearn.base import clone, is_classifier
+from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from skfd.pipeline._carrying import check_step_params, needs_recordings, run_steps, takes
+from skfd.pipeline._inspection import final_step, last_step_input
+from skfd.utils import TARGET_ARGUMENTS, Versioned, check_all_labelled, is_windows, unwrap
+
+
+def _stock_has(method: str) -> Any:
+    return lambda self: hasattr(super(Pipeline, self), method)
+
+
+class Pipeline(Versioned, pipeline.Pipeline):
+    """A scikit-learn pipeline whose ``fit`` also takes ``X_target`` and ``y_target``.
+
+    Each transformer is fitted on the source and then applied to the target. A step gets
+    the target arguments that its own ``fit`` names. It works with metadata routing on or
+    off. If a fit fails or is interrupted, the pipeline is left unfitted.
+
+    The last step may also be a ``VotingClassifier`` or a ``CalibratedClassifierCV`` of such
+    estimators, or one of skada's classifiers.
+
+    Parameters
+    ----------
+    steps : list of (name, estimator)
+        As in :class:`sklearn.pipeline.Pipeline`.
+    transform_input : list of str, optional
+        Likewise. ``X_target`` need not be listed.
+    memory : str or joblib.Memory, optional
+        Caches the transformers' fits and their output for both machines.
+    verbose : bool, default=False
+        Print each step's time.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from skfd import WDAClassifier
+    >>> X, y = make_blobs(200, centers=[[0, 0], [6, 6]], random_state=0)
+    >>> model = make_pipeline(StandardScaler(), WDAClassifier(max_epochs=10, random_state=0))
+    >>> model.fit(X, y, X_target=X + 1).score(X + 1, y)
+    1.0
+    """
+
+    def fit(
+        self, X: Any, y: Any = None, X_target: Any = None, y_target: Any = None, **params: Any
+    ) -> Self:
+        """Fit each step in turn.
+
+        Parameters
+        ----------
+        X, y : array-like
+            The source's rows and labels.
+        X_target : array-like, optional
+            The target's rows, in the same form as ``X``.
+        y_target : array-like, optional
+            Their labels, with ``None`` for an unlabelled row.
+        **params
+            For single steps, as ``step__name`` or through metadata routing.
+        """
+        self._run("fit", X, y, X_target, y_target, params)
+        return self
+
+    @available_if(_stock_has("fit_transform"))
+    def fit_transform(
+        self, X: Any, y: Any = None, X_target: Any = None, y_target: Any = None, **params: Any
+    ) -> Any:
+        """Fit like :meth:`fit`, and return the transformed source."""
+        return self._run("fit_transform", X, y, X_target, y_target, params)
+
+    @available_if(_stock_has("fit_predict"))
+    def fit_predict(
+        self, X: Any, y: Any = None, X_target: Any = None, y_target: Any = None, **params: Any
+    ) -> Any:
+        """Fit like :meth:`fit`, and return the last step's prediction for the source."""
+        return self._run("fit_predict", X, y, X_target, y_target, params)
+
+    @available_if(lambda self: hasattr(final_step(self), "adapt"))
+    def adapt(self, X_target: Any, **params: Any) -> Self:
+        """Move the fitted pipeline to a new target, without the source's rows.
+
+        Parameters
+        ----------
+        X_target : array-like
+            The new target's rows, in the same form as the source's were.
+        **params
+            For the last step's ``adapt``.
+        """
+        check_is_fitted(self)
+        final_step(self).adapt(last_step_input(self, unwrap(X_target)), **params)
+        return self
+
+    def _run(
+        self, method: str, X: Any, y: Any, X_target: Any, y_target: Any, params: dict[str, Any]
+    ) -> Any:
+        given = zip(TARGET_ARGUMENTS, (X_target, y_target), strict=True)
+        target = {name: unwrap(value) for name, value in given if value is not None}
+        for name in target:
+            if not takes(self, name):
+                example = "WDAClassifier" if name == "X_target" else "MOTLClassifier"
+                raise ValueError(
+                    f"No step of this pipeline uses {name}. Leave it out, or end the pipeline "
+                    f"with an estimator that takes it, such as {example}."
+                )
+        check_step_params(self, params, method)
+        if is_windows(X) and y is not None and is_classifier(self):
+            check_all_labelled(X, y)  # here the rows still know their recordings
+        with _unfitted_on_failure(self):
+            if target or needs_recordings(self, X):
+                return run_steps(self, method, X, y, target, params)
+            with np.printoptions(threshold=10):  # see run_steps
+                return getattr(super(), method)(X, y, **params)
+
+    def get_metadata_routing(self) -> Any:
+        """Return the routing, in which this pipeline itself consumes the target arguments."""
+        request = MetadataRequest(owner=type(self).__name__)
+        for name in TARGET_ARGUMENTS:
+            if takes(self, name):
+                request.fit.add_request(param=name, alias=True)
+        return super().get_metadata_routing().add_self_request(request)
+
+
+def make_pipeline(
+    *steps: Any, memory: Any = None, transform_input: Any = None, verbose: bool = False
+) -> Pipeline:
+    """Build a :class:`Pipeline` whose steps are named after their classes."""
+    named = pipeline.make_pipeline(*steps).steps
+    return Pipeline(named, memory=memory, transform_input=transform_input, verbose=verbose)
+
+
+@contextmanager
+def _unfitted_on_failure(model: pipeline.Pipeline) -> Iterator[None]:
+    """Never leave an old classifier behind newly fitted transformers."""
+    try:
+        yield
+    except BaseException:
+        name, last = model.steps[-1]
+        if hasattr(last, "get_params"):
+            model.steps = [*model.steps[:-1], (name, clone(last))]
+        raise

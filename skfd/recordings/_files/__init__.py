@@ -1,1 +1,0 @@
-"""Reading recordings from the files that loggers and MATLAB write."""

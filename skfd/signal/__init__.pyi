@@ -1,0 +1,17 @@
+from ._demodulation import VIEWS as VIEWS
+from ._demodulation import envelope_spectra as envelope_spectra
+from ._levels import flat_rows as flat_rows
+from ._levels import is_impulsive as is_impulsive
+from ._levels import levels as levels
+from ._lines import AXES as AXES
+from ._lines import LINE_BINS as LINE_BINS
+from ._lines import MIN_RATE as MIN_RATE
+from ._lines import MIN_TURNS as MIN_TURNS
+from ._lines import best_carriers as best_carriers
+from ._lines import focus_on_harmonics as focus_on_harmonics
+from ._lines import line_heights as line_heights
+from ._lines import read_axes as read_axes
+from ._quality import is_clipped as is_clipped
+from ._quality import power_spectra as power_spectra
+from ._recipe import EnvelopeRecipe as EnvelopeRecipe
+from ._recipe import Floats as Floats

@@ -1,0 +1,99 @@
+"""From signals to the spectra of their envelopes, in Hz."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from scipy import fft
+from scipy.signal.windows import tukey
+
+from skfd.signal._recipe import EnvelopeRecipe, Floats
+
+VIEWS = ("whitened", "resonant", "narrow")
+
+
+def envelope_spectra(
+    signals: Floats, fs: float, band: tuple[float, float], reach: float, recipe: EnvelopeRecipe
+) -> list[Floats]:
+    """Return, per view, modulation depths up to ``reach`` Hz.
+
+    Each array has shape (n, carriers, bins), where a carrier is one band of one channel.
+    Bins are ``fs / n_samples / 2`` Hz apart.
+    """
+    n_samples = signals.shape[-1]
+    spacing = fs / n_samples
+    block = max(4, round(recipe.block_hz / spacing))
+    first = int(band[0] / spacing) + 1
+    n_blocks = int(band[1] / spacing - first) // block
+
+    centred = signals - signals.mean(axis=-1, keepdims=True)
+    centred *= _taper(n_samples, min(1, 2 * recipe.edge_seconds * spacing))
+    centred *= 1 / np.abs(centred).max(axis=-1, keepdims=True)
+    spectrum = fft.rfft(centred)[..., first : first + n_blocks * block]
+
+    # Tones beat with each other and would read as modulation, so they are clipped.
+    power = np.abs(spectrum) ** 2
+    power += np.float32(1e-12)
+    log_level = np.log(power).reshape(-1, block) @ np.full(block, 1 / block, np.float32)
+    log_level = _smooth(log_level.reshape(*power.shape[:2], n_blocks), recipe.level_blocks)
+    # Averaging logarithms ignores tones. For noise it falls short of the mean by Euler's constant.
+    level = np.exp(log_level + np.float32(np.euler_gamma))
+    level = np.maximum(level, recipe.dynamic_range * level.max(axis=-1, keepdims=True))
+    power *= np.float32(1 / recipe.tone_limit)
+    whitened = spectrum * (1 / np.sqrt(np.maximum(power, level.repeat(block, axis=-1))))
+
+    # A Wiener filter keeps what stands above the noise floor: a weak fault's resonances.
+    rank = int(n_blocks * recipe.floor_quantile)
+    floor = np.partition(_smooth(level, recipe.floor_blocks), rank, axis=-1)[..., rank, None]
+    above_floor = 1 - floor / _smooth(level, recipe.gain_blocks)
+    gain = np.sqrt(np.maximum(above_floor, np.float32(recipe.least_gain)))
+    resonant = whitened * gain.repeat(block, axis=-1)
+
+    n_bins = int(reach / spacing) + 2
+    total = whitened.shape[-1]
+    width = total // max(1, round(total * spacing / max(recipe.narrow_hz, reach)))
+    narrow = sliding_window_view(whitened, width, axis=-1)[:, :, :: width // 2]
+    return [
+        _modulation(whitened, n_bins, recipe, squared=False),
+        _modulation(resonant, n_bins, recipe, squared=True),
+        _modulation(narrow.reshape(len(signals), -1, width), n_bins, recipe, squared=True),
+    ]
+
+
+def _modulation(
+    bands: NDArray[Any], n_bins: int, recipe: EnvelopeRecipe, *, squared: bool
+) -> Floats:
+    """Return the spectrum of each band's envelope, relative to the envelope's mean."""
+    # The envelope needs only as many samples as keep its aliases above the bins that are read.
+    length = fft.next_fast_len(max(bands.shape[-1], n_bins) + n_bins, real=True)
+    envelope = np.abs(fft.ifft(bands, length, norm="forward"))
+    if squared:
+        envelope *= envelope
+    mean = envelope.mean(axis=-1, keepdims=True)
+    envelope -= mean
+    envelope *= _taper(length, recipe.envelope_taper)
+    lines = fft.rfft(envelope)[..., : n_bins + 1]
+
+    # A line between two bins is recovered from their difference, without a padded FFT.
+    depths = np.empty((*lines.shape[:-1], 2 * n_bins), np.float32)
+    depths[..., ::2] = np.abs(lines[..., :-1])
+    depths[..., 1::2] = np.float32(np.pi / 4) * np.abs(np.diff(lines))
+    empty = recipe.dead_band * bands.shape[-1] ** (1 if squared else 0.5)
+    return depths / (length * np.maximum(mean, np.float32(empty)))
+
+
+def _smooth(values: Floats, width: int) -> Floats:
+    # A sum of shifted copies: a running sum would lose the quiet blocks after a loud one.
+    index = np.arange(-(width // 2), values.shape[-1] + width // 2)
+    padded = values.take(index, axis=-1, mode="clip")
+    size = values.shape[-1]
+    return np.add.reduce([padded[..., i : i + size] for i in range(width)]) / np.float32(width)
+
+
+@lru_cache(maxsize=64)
+def _taper(length: int, share: float) -> Floats:
+    return tukey(length, share).astype(np.float32)

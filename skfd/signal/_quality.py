@@ -1,0 +1,91 @@
+"""Whether a signal comes from a sound sensor on a running machine."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+from scipy.ndimage import median_filter
+from scipy.signal import get_window
+from scipy.special import gammainccinv
+
+_CLIPPED_SHARE = 0.02  # of the samples at a window's limits. An unclipped window has two.
+
+# A loose mounting acts as a low-pass filter, and lets the signal drift.
+_LOW_BAND, _HIGH_BANDS = (20, 300), ((1000, 1500), (1500, np.inf))  # Hz
+_MUFFLED = 1e-3  # the high bands' floor against the low band's: 30 dB down
+_DRIFT_HZ, _DRIFT_SHARE = 4, 0.5  # half the power below the speed of a 240 rpm shaft
+
+_FEWEST_BINS = 128  # a shorter spectrum cannot tell tones from noise
+_LOWEST_TONE_HZ = 3  # lower lines are the sensor's drift
+_MAINS_HZ, _HUM_HARMONICS = (50, 60), 7  # a cable picks these up from a stopped machine too
+_SHAFT_TOLERANCE = 0.05  # a line this near the shaft's speed is the machine, though mains is near
+_FLOOR_BINS = 41  # of the running median, against the 4 bins of a tone
+_FALSE_TONE_ODDS = 1e-3  # that noise alone shows a tone somewhere in a recording's spectrum
+_FLOOR_MARGIN = 1.5  # allows for the running median's own scatter
+_N_BANDS = 16  # in which resonances are sought
+_LEAST_RISE = 1.2  # of a band over the quietest one below it: a sensor's own ripple is less
+_RISE_DEVIATIONS = 10  # standard errors of a band's level, on top of that
+
+
+def is_clipped(signals: NDArray[Any]) -> bool:
+    """Tell whether (n, channels, samples) windows rest at their limits."""
+    highest, lowest = signals.max(axis=2, keepdims=True), signals.min(axis=2, keepdims=True)
+    at_limits = ((signals == highest) | (signals == lowest)).sum(axis=2) - 2
+    return bool(at_limits.mean() > _CLIPPED_SHARE * signals.shape[2])
+
+
+def power_spectra(
+    signals: NDArray[Any], fs: float, top: float, n_independent: int
+) -> list[PowerSpectrum]:
+    """Return each channel's mean spectrum up to ``top`` Hz."""
+    signals = signals - signals.mean(axis=2, keepdims=True, dtype=float)
+    power = (np.abs(fft.rfft(signals * get_window("hann", signals.shape[2]))) ** 2).mean(axis=0)
+    hz = fft.rfftfreq(signals.shape[2], 1 / fs)
+    return [PowerSpectrum(hz[hz <= top], channel[hz <= top], n_independent) for channel in power]
+
+
+@dataclass(frozen=True)
+class PowerSpectrum:
+    """One channel's power, averaged over ``n_independent`` windows that do not overlap."""
+
+    hz: NDArray[Any]
+    power: NDArray[Any]
+    n_independent: int
+
+    def is_muffled(self) -> bool:
+        """Tell whether the signal drifts, or lacks high frequencies."""
+        high = max(self._floor(*band) for band in _HIGH_BANDS)
+        drifting = self.power[self.hz < _DRIFT_HZ].sum() > _DRIFT_SHARE * self.power.sum()
+        return bool(drifting or high < _MUFFLED * self._floor(*_LOW_BAND))
+
+    def shows_a_machine(self, shaft: float) -> bool:
+        """A running machine has tones or resonances. A sensor alone has flat noise, and hum."""
+        return len(self.hz) < _FEWEST_BINS or self._has_tones(shaft) or self._has_resonances()
+
+    def _floor(self, low: float, high: float) -> float:
+        inside = self.power[(self.hz >= low) & (self.hz < high)]
+        return float(np.median(inside)) if inside.size else np.nan
+
+    def _has_tones(self, shaft: float) -> bool:
+        spacing = self.hz[1]
+        hum = np.zeros(len(self.hz), bool)
+        for mains in _MAINS_HZ:
+            harmonic = np.round(self.hz / mains)
+            on_line = np.abs(self.hz - harmonic * mains) <= 2 * spacing  # Hann's main lobe
+            hum |= on_line & (harmonic <= _HUM_HARMONICS)
+        hum &= ~(np.abs(self.hz - shaft) <= _SHAFT_TOLERANCE * shaft + spacing)
+        # Averaged noise power has a gamma distribution. This is its rare peak over its median.
+        peak, median = gammainccinv(self.n_independent, [_FALSE_TONE_ODDS / len(self.hz), 0.5])
+        floor = median_filter(self.power, _FLOOR_BINS, mode="mirror")
+        tones = self.power > _FLOOR_MARGIN * peak / median * floor
+        return bool((tones & ~hum & (self.hz > _LOWEST_TONE_HZ)).any())
+
+    def _has_resonances(self) -> bool:
+        bands = np.array([np.median(band) for band in np.array_split(self.power, _N_BANDS)])
+        rises = bands / np.minimum.accumulate(bands)  # a sensor's own noise only falls
+        error = 1 / np.sqrt(self.n_independent * len(self.power) / _N_BANDS)
+        return bool(rises.max() > _LEAST_RISE + _RISE_DEVIATIONS * error)

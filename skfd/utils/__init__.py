@@ -1,0 +1,5 @@
+"""Validation, rows and the target protocol, for every other package."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
