@@ -49,7 +49,8 @@ _NAMES = {
     "skorch.utils.unfreeze_parameter",
 }  # fmt: skip
 _LIBRARIES = {
-    "joblib", "numpy", "ot", "pandas", "pywt", "scipy", "skada", "skfd", "sklearn", "skorch", "torch",
+    "joblib", "numpy", "ot", "pandas", "pywt", "scipy", "skada", "skfd", "sklearn", "skorch",
+    "torch",
 }  # fmt: skip
 
 
