@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from skfd.adaptation._alignment import Alignment
-from skfd.adaptation._class_mix import Mix, class_mix
+from skfd.adaptation._class_mix import Mix, class_mix, sample_both
+from skfd.adaptation._common_shift import NO_SHIFT, MovedRows, find_common_shift
+from skfd.adaptation._report import describe_adaptation, target_distance
 from skfd.adaptation._sketch import (
     describes,
     draw_features,
@@ -65,6 +67,14 @@ classes_ : ndarray of shape (n_classes,)
         The labels.
     target_proportions_ : ndarray of shape (n_classes,) or None
         The target's class mix, in the order of ``classes_``. None without a target.
+    adaptation_ : dict or None
+        What adapting found and did, or None if there was nothing to adapt to.
+        ``summary`` says it in words. ``distance`` is how far a typical target row lies from the
+        nearest source row, in the source's class spreads. ``shift`` is ``"none"``,
+        ``"offset and gain"``, ``"linear map"``, ``"by class"`` or ``"unknown"``. ``aligned``
+        tells whether features were aligned, ``corrected`` is the share of the target's labels
+        that its own structure overturned, and ``mix_trusted`` whether anything bears
+        ``target_proportions_`` out.
     history_ : list of dict
         One entry per epoch, with ``train_loss``, ``class_loss`` and ``alignment_loss``.
     net_ : skorch.NeuralNetClassifier
@@ -194,9 +204,8 @@ class AdaptationClassifier(NeuralClassifier):
         target = None if X_target is None else check_rows(self, X_target, name="X_target")
         groups = X if source_groups is None and self.raw_fs_ else source_groups
         batches = self._source_batches(RowSampler(source, device), labels, row_weights, groups, rng)
-        network = self._new_network(batches)
-        history, self.target_proportions_ = self._align(
-            network, batches, target, target_groups, mix, instances(self.callbacks)
+        network, history = self._align(
+            self._new_network, batches, target, target_groups, mix, instances(self.callbacks)
         )
         self.source_sketch_ = sketch_source(network, batches, source_mix)
         self._finish(network, history)
@@ -224,9 +233,15 @@ class AdaptationClassifier(NeuralClassifier):
             sketch = recall_source(network, self.input_shape_, rng)
         X, y = draw_features(sketch, rng)
         batches = self._batches(RowSampler(X, network.mean.device), y, np.ones(len(y)), rng)
-        top = head_network(sketch).to(network.mean.device)
         mix = self._given_mix(sketch["mix"])
-        _, self.target_proportions_ = self._align(top, batches, features, target_groups, mix, [])
+        top, _ = self._align(
+            lambda *_: head_network(sketch).to(network.mean.device),
+            batches,
+            features,
+            target_groups,
+            mix,
+            [],
+        )
         self.source_sketch_ = sketch
         replace_head(network, top)
         return self
@@ -240,16 +255,31 @@ class AdaptationClassifier(NeuralClassifier):
 
     def _align(
         self,
-        network: Network,
+        make_network: Callable[..., Network],
         source: SourceBatches,
         target: NDArray[Any] | None,
         groups: Any,
         mix: Mix | None,
         callbacks: list[Any],
-    ) -> tuple[History, Mix | None]:
-        """Train the network, and return its history and the target's mix."""
+    ) -> tuple[Network, History]:
+        """Train a network on both machines, and keep what was found about the target."""
         weight = self.alignment_weight
         weight = self.default_weight if isinstance(weight, str) else weight
+        sampler = RowSampler(target, source.rows.device) if target is not None and weight else None
+        fingerprint = source.rows.fingerprint + (sampler.fingerprint if sampler else 0)
+        shift, distance = None, np.nan
+        if sampler is not None:
+            source_rows, target_rows = sample_both(source, sampler)
+            sample = source.rows.X[source_rows], source.y[source_rows], sampler.X[target_rows]
+            distance = target_distance(*sample)
+            if mix is None:
+                shift = find_common_shift(*sample, len(self.classes_))
+        if shift is not None and shift.kind != NO_SHIFT:
+            source.rows = RowSampler(MovedRows(source.rows.X, shift), source.rows.device)
+            network = make_network(source, sample[2])
+        else:
+            network = make_network(source)
+
         with seeded(int(source.rng.integers(2**31))):
             alignment = self.make_alignment(network.head.in_features, len(self.classes_))
         objective = AlignedObjective(
@@ -260,19 +290,23 @@ class AdaptationClassifier(NeuralClassifier):
             label_smoothing=self.label_smoothing,
         )
         stage = Stage(type(self).__name__, objective, source, self.max_epochs, self.lr, callbacks)
-        stage.fingerprint = source.rows.fingerprint
-        if target is not None and weight:
+        stage.fingerprint, paired = fingerprint, None
+        if sampler is not None:
             groups = None if groups is None else recording_numbers(target, groups)
             # An estimate of the mix needs a network that has had some training.
             n_warmup = max(int(self.warmup * self.max_epochs), mix is None)
-            sampler = RowSampler(target, source.rows.device)
-            stage.epoch_batches = PairedBatches(source, sampler, groups, mix, network, n_warmup)
-            stage.first_judged_epoch = n_warmup + SETTLING_EPOCHS
-            stage.fingerprint += sampler.fingerprint
+            paired = PairedBatches(source, sampler, groups, mix, network, n_warmup, shift)
+            stage.epoch_batches, stage.first_judged_epoch = paired, n_warmup + SETTLING_EPOCHS
         history = self._train(network, stage)
-        if target is not None and mix is None:
-            mix = class_mix(infer(network, target).argmax(axis=1), len(self.classes_))
-        return history, None if target is None else mix
+
+        self.target_proportions_, self.adaptation_ = None, None
+        if target is not None:
+            if mix is None:
+                mix = class_mix(infer(network, target).argmax(axis=1), len(self.classes_))
+            self.target_proportions_ = mix
+        if paired is not None:
+            self.adaptation_ = describe_adaptation(paired, distance)
+        return network, history
 
     def _given_mix(self, source_mix: Mix) -> Mix | None:
         """Return the target's mix as the user states it, or None if it is to be estimated."""

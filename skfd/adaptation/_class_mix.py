@@ -1,24 +1,41 @@
-"""Estimating which classes the target's rows belong to."""
+"""Estimating which classes the target's rows belong to, and whether that can be trusted."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from skfd.adaptation._clusters import classes_are_clusters, relabel, within_source
+from skfd.adaptation._clusters import TargetClusters, classes_are_clusters
+from skfd.adaptation._common_shift import CommonShift
 from skfd.nn import Network, RowSampler, SourceBatches, infer, row_chunks
 from skfd.utils import Indices, Points, Projection, class_means
 
 Mix = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-_DECIDED = 0.65  # a recording's mean probability
-_SAMPLE_ROWS = 1000
-_SAMPLE_VALUES = 2**24
+_DECIDED = 0.65  # a recording whose best class has a lower mean probability could go either way
+# A row's logits gain twice the log of its recording's probabilities, floored at 0.1. That moves
+# a row by at most 4.8, so one that is over 99% sure keeps its label: a fault may start midway.
+_CONSENSUS_WEIGHT, _CONSENSUS_FLOOR = 2, 0.1
+_ABSENT = 0.005  # a fitted share below this is under two of the 400 rows that it was fitted on
+# Clustering takes up to 1,000 rows of each machine, or 64 MB if that is fewer.
+_SAMPLE_ROWS, _SAMPLE_VALUES = (100, 1000), 2**24
+
+
+@dataclass(frozen=True)
+class TargetLabels:
+    """Each target row's estimated class."""
+
+    labels: Indices
+    decided: Mask  # the rows that are sure enough to be aligned
+    corrected: float  # the share of the rows to which the network gave another label
+    evidence: str | None  # what bears the labels out, if anything does
 
 
 def class_mix(labels: Indices, n_classes: int) -> Mix:
@@ -26,23 +43,53 @@ def class_mix(labels: Indices, n_classes: int) -> Mix:
     return np.bincount(labels, minlength=n_classes) / max(len(labels), 1)
 
 
-def estimate_labels(
-    network: Network, source: SourceBatches, target: RowSampler, groups: Indices | None
-) -> tuple[Indices, Mask]:
-    """Label the target by a source-trained network, corrected by the target's clusters.
+def sample_both(source: SourceBatches, target: RowSampler) -> tuple[Indices, Indices]:
+    """Return distinct rows of each machine, in an order that depends only on their content."""
+    size = int(np.clip(_SAMPLE_VALUES // target.X[0].size, *_SAMPLE_ROWS))
+    drawn = source.sample(size), target.draw(np.random.default_rng(0), (1, size))[0]
+    return pd.unique(drawn[0]), pd.unique(drawn[1])
 
-    The mask tells which rows are decided enough to be aligned.
-    """
-    labels, decided = _with_consensus(infer(network, target.X), groups)
-    size = int(np.clip(_SAMPLE_VALUES // target.X[0].size, 100, _SAMPLE_ROWS))
-    source_rows = _distinct(source.sample(size))
-    target_rows = _distinct(target.draw(np.random.default_rng(0), (1, size))[0])
+
+def estimate_labels(
+    network: Network,
+    source: SourceBatches,
+    target: RowSampler,
+    groups: Indices | None,
+    shift: CommonShift | None,
+) -> TargetLabels:
+    """Label the target by a source-trained network, corrected by what the target itself shows."""
+    logits = infer(network, target.X)
+    own = logits.argmax(axis=1)
+    if shift is not None:
+        logits = np.where(shift.mix < _ABSENT, -np.inf, logits)
+    labels, decided = _with_consensus(logits, groups)
+    evidence = None if groups is None else "recordings"
+    if shift is not None:
+        evidence = "shift"
+    elif (clustered := _by_clusters(network, source, target, labels)) is not None:
+        if (clustered != labels).any():
+            decided = np.ones_like(decided)
+        labels, evidence = clustered, "clusters"
+    return TargetLabels(
+        labels,
+        decided,
+        float(np.mean((labels != own)[decided])) if decided.any() else 0.0,
+        evidence,
+    )
+
+
+def _by_clusters(
+    network: Network, source: SourceBatches, target: RowSampler, labels: Indices
+) -> Indices | None:
+    """Return labels that follow the target's clusters, or None if there are none."""
+    source_rows, target_rows = sample_both(source, target)
     X, y, X_target = source.rows.X[source_rows], source.y[source_rows], target.X[target_rows]
+    n_classes = network.head.out_features
 
     # Inputs keep the structure that the network has learned to ignore. Features add what it knows.
     features, target_features = (infer(network, rows, features=True) for rows in (X, X_target))
     if not np.isfinite(target_features).all():
-        return labels, decided
+        return None
     by_input = Projection(X, X_target, by_column=X.ndim == 2)
     by_feature = Projection(features, target_features)
     n_inputs = by_input.axes.shape[1]
@@ -52,32 +99,37 @@ def estimate_labels(
         return np.hstack([by_input(rows), by_feature(learned)])
 
     source_points, points = place(X, features), place(X_target, target_features)
-    means, shares = class_means(source_points, y, network.head.out_features)
-    settled = within_source(
-        points[:, :n_inputs], labels[target_rows], source_points[:, :n_inputs], y
-    )
-    corrected = relabel(points, n_inputs, labels[target_rows], means, settled)
-    unchanged = (corrected == labels[target_rows]).all()
-    if unchanged or not shares.all() or not classes_are_clusters(source_points, n_inputs, y, means):
-        return labels, decided
+    if not classes_are_clusters(source_points[:, :n_inputs], y, n_classes):
+        return None
+    clusters, own = TargetClusters(points, n_inputs), labels[target_rows]
+    corrected = clusters.relabel(own, class_means(source_points, y, n_classes)[0])
+    if (corrected == own).all():
+        return labels if clusters.follows_gaps(own) else None
+    labels = labels.copy()
     if len(target_rows) < len(target):  # the other rows follow their nearest sampled row
         for rows in row_chunks(target.X):
             labels[rows] = corrected[cdist(place(target.X[rows]), points).argmin(axis=1)]
     labels[target_rows] = corrected
-    return labels, np.ones_like(decided)
+    return labels
 
 
 def _with_consensus(logits: NDArray[Any], groups: Indices | None) -> tuple[Indices, Mask]:
-    """Let a row's recording sway its label. A sure row holds out, as a fault may start midway."""
+    """Let each row's recording sway its label, and mark the rows of decided recordings."""
     if groups is None:
         return logits.argmax(axis=1), np.ones(len(logits), bool)
     totals = np.zeros((groups.max() + 1, logits.shape[1]))
     np.add.at(totals, groups, softmax(logits, axis=1))
     shares = (totals / np.bincount(groups)[:, None])[groups]
-    labels = (logits + 2 * np.log(shares + 0.1)).argmax(axis=1)
+    labels = (logits + _CONSENSUS_WEIGHT * np.log(shares + _CONSENSUS_FLOOR)).argmax(axis=1)
     # Aligning a recording that could go either way would turn a toss-up into a certainty.
     return labels, shares.max(axis=1) >= _DECIDED
 
 
-def _distinct(rows: Indices) -> Indices:
-    return np.array(list(dict.fromkeys(rows.tolist())))
+def mean_shift(source: SourceBatches, target: RowSampler, labels: Indices) -> NDArray[np.float32]:
+    """Return how far the target's rows lie from the source's rows of the same class, on average."""
+    source_rows, target_rows = sample_both(source, target)
+    y, n_classes = source.y[source_rows], max(labels.max(), source.y.max()) + 1
+    weights = class_mix(labels[target_rows], n_classes)[y] / np.bincount(y)[y]
+    expected = np.tensordot(weights.astype(np.float32), source.rows.X[source_rows], 1)
+    shift = (target.X[target_rows].mean(axis=0) - expected).astype(np.float32)
+    return shift.mean(axis=-1, keepdims=True) if shift.ndim == 3 else shift  # timing is arbitrary

@@ -9,9 +9,12 @@ import torch
 from torch import Tensor
 
 from skfd.adaptation._alignment import Alignment, BatchPair
-from skfd.adaptation._class_mix import Mix, class_mix, estimate_labels
+from skfd.adaptation._class_mix import Mix, TargetLabels, class_mix, estimate_labels, mean_shift
+from skfd.adaptation._common_shift import CommonShift
 from skfd.nn import Batch, Network, Objective, RowSampler, SourceBatches, batch_norms
 from skfd.utils import Indices
+
+_TOLERATED = 0.002  # share of wrong labels that is not worth correcting: one row in 500
 
 
 class PairedBatches:
@@ -19,7 +22,8 @@ class PairedBatches:
 
     Where the target is short of a class, source rows of that class fill its batch. A
     healthy target is then never pulled towards a fault, and batch normalisation sees
-    one mix on both sides.
+    one mix on both sides. Those of a class that the target lacks are first moved as the
+    target's own rows have moved, so that the move itself is not learned as a sign of health.
 
     The source is trained alone for ``n_warmup`` epochs. If the target's ``mix`` is not
     given, it is then estimated with the network.
@@ -33,6 +37,7 @@ class PairedBatches:
         mix: Mix | None,
         network: Network,
         n_warmup: int,
+        shift: CommonShift | None,
     ) -> None:
         self.source = source
         self.target = target
@@ -40,7 +45,11 @@ class PairedBatches:
         self.mix = mix
         self.network = network
         self.n_warmup = n_warmup
+        self.shift = shift
         self.rng = source.rng
+        self.estimate: TargetLabels | None = None
+        self.aligns = True
+        self.absent_shift: Tensor | None = None  # per class, and 0 where the target has it
         self.labels: Indices | None = None
         self.used = np.ones(len(target), bool)
 
@@ -49,11 +58,21 @@ class PairedBatches:
         if epoch <= self.n_warmup:
             return iter(self.source)
         if self.mix is None:
-            self.labels, self.used = estimate_labels(
-                self.network, self.source, self.target, self.groups
-            )
-            self.mix = class_mix(self.labels[self.used], self.network.head.out_features)
-        return self._paired(self.mix) if self.used.any() else iter(self.source)
+            self.mix = self._estimate_mix()
+        return self._paired(self.mix) if self.aligns else iter(self.source)
+
+    def _estimate_mix(self) -> Mix:
+        """Label the target, and decide whether aligning it is safe and of any use."""
+        estimate = estimate_labels(self.network, self.source, self.target, self.groups, self.shift)
+        self.estimate, self.labels, self.used = estimate, estimate.labels, estimate.decided
+        mix = class_mix(self.labels[self.used], self.network.head.out_features)
+        # Alignment can blur the classes that the target does not show, so it needs a reason.
+        needless = not mix.all() and estimate.corrected <= _TOLERATED
+        self.aligns = bool(estimate.evidence and self.used.any() and not needless)
+        if self.aligns and not mix.all():
+            shift = np.multiply.outer(mix == 0, mean_shift(self.source, self.target, self.labels))
+            self.absent_shift = torch.as_tensor(shift, device=self.target.device)
+        return mix
 
     def _paired(self, mix: Mix) -> Iterator[Batch]:
         source, labels = self.source, self.labels
@@ -72,9 +91,10 @@ class PairedBatches:
         filler = source.rows.draw(self.rng, (steps, size - n_target), source.y, filler_weights)
         drawn = source.draw()
         for step, batch in enumerate(source.load(drawn)):
-            batch.X_target = torch.cat(
-                [self.target.take(own[step]), source.rows.take(filler[step])]
-            )
+            stand_ins = source.rows.take(filler[step])
+            if self.absent_shift is not None:
+                stand_ins += self.absent_shift[source.y[filler[step]]]
+            batch.X_target = torch.cat([self.target.take(own[step]), stand_ins])
             if labels is not None:
                 paired_labels = np.r_[labels[own[step]], source.y[filler[step]]]
                 batch.same_class = source.y[drawn[step], None] == paired_labels

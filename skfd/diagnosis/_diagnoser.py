@@ -266,6 +266,11 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         return self.classifier_.embed(features)
 
     @property
+    def adaptation_(self) -> dict[str, Any] | None:
+        """What adapting found and did, as in :class:`WDAClassifier`."""
+        return self.classifier_.adaptation_
+
+    @property
     def history_(self) -> list[dict[str, Any]]:
         """One entry per epoch."""
         return self.classifier_.history_

@@ -36,7 +36,7 @@ def row_chunks(X: NDArray[Any]) -> Iterator[slice]:
 class RowSampler:
     """An array from which batches are taken onto a device."""
 
-    def __init__(self, X: NDArray[Any], device: torch.device) -> None:
+    def __init__(self, X: Any, device: torch.device) -> None:
         self.X = X
         self.device = device
         self._resident = None

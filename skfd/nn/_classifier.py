@@ -233,8 +233,11 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         shape, n_classes = self.input_shape_, len(self.classes_)
         return build_network(shape=shape, n_classes=n_classes, seed=seed, **self.architecture_)
 
-    def _new_network(self, batches: SourceBatches) -> Network:
-        """Settle the architecture, and return an untrained network that scales its input."""
+    def _new_network(self, batches: SourceBatches, others: NDArray[Any] | None = None) -> Network:
+        """Settle the architecture, and return an untrained network that scales its input.
+
+        The scaling suits the source, and any ``others`` of the target's rows that are given.
+        """
         module = self.module
         if module is None:
             module = "waveform" if self.raw_fs_ else default_backbone(self.input_shape_)
@@ -248,7 +251,10 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         # The papers' image networks and a user's module get the input as it is.
         if module in _SCALED_BACKBONES:
             X = batches.rows.X
-            sample = X[batches.sample(int(np.clip(_SCALING_VALUES // X[0].size, *_SCALING_ROWS)))]
+            size = int(np.clip(_SCALING_VALUES // X[0].size, *_SCALING_ROWS))
+            sample = X[batches.sample(size)]
+            if others is not None:
+                sample = np.concatenate([sample, others[:size]])
             network.fit_scaling(sample, shared=X.ndim == 2 and module in ("spectrum", "waveform"))
         return network.to(batches.rows.device)
 

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from skfd.nn._backbones import BACKBONES, Shape
 from skfd.nn._batches import row_chunks
 from skfd.nn._settings import check_accepts
+from skfd.utils import column_scales
 
 _GLOBAL_GENERATOR = threading.RLock()
 
@@ -62,8 +63,11 @@ class Network(nn.Module):
         """Standardise inputs like ``sample``, with one mean and scale for all if ``shared``."""
         axes = None if shared else (0, *range(2, sample.ndim))
         mean = sample.mean(axis=axes, dtype=np.float64)
-        scale = sample.std(axis=axes, dtype=np.float64)
-        scale = np.where(scale > 1e-7 * np.abs(mean), scale, 1)
+        if axes == (0,):
+            scale = column_scales(sample)
+        else:
+            scale = sample.std(axis=axes, dtype=np.float64)
+            scale = np.where(scale > np.finfo(np.float32).eps * np.abs(mean), scale, 1)
         for buffer, value in (self.mean, mean), (self.scale, scale):
             buffer.view(-1).copy_(torch.as_tensor(value))
 

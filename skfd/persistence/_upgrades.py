@@ -48,7 +48,7 @@ def upgrade(cls: type, state: State, version: int) -> State:
 
 
 def _from_1(kinds: set[str], state: State) -> State:
-    """Format 1 left recipes and architectures to the code, and kept no sketch of the source."""
+    """Format 1 left recipes and architectures to the code, and kept no sketch or report."""
     if "output_shape_" in state:
         for kind in kinds & _RECIPES_1.keys():
             state["recipe_"] = dict(_RECIPES_1[kind])
@@ -61,7 +61,7 @@ def _from_1(kinds: set[str], state: State) -> State:
             "depth": state["depth"],
         }
         if "AdaptationClassifier" in kinds:
-            state["source_sketch_"] = None
+            state["source_sketch_"] = state["adaptation_"] = None
     if "RandomizedSearchCV" in kinds:
         state["param_distributions"] = _freeze_distributions_1(state["param_distributions"])
     return state

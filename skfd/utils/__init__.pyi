@@ -26,6 +26,7 @@ from ._rows import n_rows as n_rows
 from ._rows import recording_numbers as recording_numbers
 from ._rows import spread_sample as spread_sample
 from ._rows import take_rows as take_rows
+from ._scales import column_scales as column_scales
 from ._splits import clear_of as clear_of
 from ._splits import hold_out as hold_out
 from ._splits import row_spans as row_spans

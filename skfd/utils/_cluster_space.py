@@ -11,6 +11,8 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import randomized_svd
 
+from skfd.utils._scales import column_scales
+
 Points = NDArray[np.float64]
 
 _N_COMPONENTS = 24
@@ -37,8 +39,9 @@ class Projection:
         both = np.concatenate([summarize(source), summarize(target)])
         self.mean = both.mean(axis=0)
         both -= self.mean
-        spread = both.std(axis=0) if by_column else np.ones_like(self.mean)
-        spread[spread == 0] = 1
+        spread = np.ones_like(self.mean)
+        if by_column:
+            spread[:] = column_scales(summarize(source))
         both /= spread
         rank = min(_N_COMPONENTS, *both.shape)
         axes = randomized_svd(both, rank, n_iter=2, random_state=0)[2].T
