@@ -10,6 +10,7 @@ from benchmarks import (
     paper_tables,
     search,
     speed,
+    transfer,
     width,
 )
 
@@ -28,6 +29,8 @@ BENCHMARKS = {
     "D": (accuracy.suite_d, 3),
     "E": (few_labels.suite_e, 5),
     "F": (speed_and_width, 1),
+    "H": (transfer.suite_h, 3),
+    "labels": (accuracy.target_labels, 3),
     "ablation": (accuracy.ablation, 1),
     "verdicts": (accuracy.verdicts, 1),
     "search": (search.label_free_scores, 1),

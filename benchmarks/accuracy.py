@@ -194,6 +194,27 @@ def suite_d(seeds: range) -> None:
     show("Suite D", pivot(pd.concat([rows, rows.assign(task="mean")]), "task", "model"))
 
 
+def _with_labels(target: str, seed: int, case: tuple[str, str]) -> Rows:
+    X, y = fit_windows(MACHINES[MACHINES.index(target) - 1])
+    X_target, truth = machines.fit_windows(target, MIXES[case[0]], condition=case[1], seed=seed)
+    X_test, y_test = machines.held_out_windows(target, condition=case[1], seed=seed)
+    task = {"pair": target, "case": case[0] if case[1] == "clean" else case[1], "seed": seed}
+    rows = []
+    with shared_simulations():
+        for count in 0, 1, 3:
+            chosen = machines.choose_labelled(truth, count, np.random.default_rng(seed))
+            labels = np.where(np.isin(np.arange(len(truth)), chosen), truth, None)
+            predicted = _diagnoser_with(seed).fit(X, y, X_target, labels).predict(X_test)
+            rows.append(task | {"model": f"{count} per class"} | scores(y_test, predicted))
+    return rows
+
+
+def target_labels(seeds: range) -> None:
+    """Print the diagnoser with and without a few target labels, on four of the pairs."""
+    cases = [("balanced", "clean"), ("healthy only", "clean"), ("balanced", "weak faults")]
+    show("Target labels", _summary(run_all(_with_labels, MACHINES, seeds, cases), "case"))
+
+
 class _Ablated(BearingDiagnoser):
     """The diagnoser with one internal ingredient replaced during ``fit`` and ``predict``."""
 

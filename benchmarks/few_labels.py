@@ -83,7 +83,7 @@ def job(rigs: tuple[str, str], size: int, pollution: str, seed: int) -> Rows:
         "source only": network().fit(X, y),
         "target only": network().fit(X_target, y_target),
         "pooled": network().fit(X_pooled, y_pooled),
-        "fine-tuned": network(weighter="uniform").fit(X, y, **target),
+        "fine-tuned": network(weighter="uniform", finetune="target").fit(X, y, **target),
         "MOTL": motl,
         "pooled forest": InstanceWeightedClassifier(forest).fit(X_pooled, y_pooled),
         "weighted forest": InstanceWeightedClassifier(forest).fit(X, y, **target),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,7 @@ def _skada(method: str, X: Any, y: Any, X_target: Any, X_test: Any, seed: int) -
         return classes[net(torch.as_tensor(X_test)).argmax(dim=1).numpy()]
 
 
-def _wda_job(pair: tuple[str, str], case: str, seed: int) -> Rows:
+def _wda_job(pair: tuple[str, str], case: str, seed: int, *, brief: bool = False) -> Rows:
     if case == PAPER:
         (source, y), ((target, _), (test, y_test)) = (
             _paper_windows(pair[0])[0],
@@ -97,15 +97,16 @@ def _wda_job(pair: tuple[str, str], case: str, seed: int) -> Rows:
     }
     if case == PAPER:
         common["target_proportions"] = "source"
+    if case == PAPER and not brief:
         raw = make_pipeline(
             FunctionTransformer(_standard_signals), DCTLNClassifier("waveform", **common)
         )
         predictions["DCTLN on raw signals"] = raw.fit(source, y, X_target=target).predict(test)
         paper = presets.wda_paper(max_epochs=8, **common)[-1]
         predictions["wda_paper(), 8 epochs"] = paper.fit(X, y, X_target=X_target).predict(X_test)
-    for name, method in METHODS.items():
+    for name, method in [("WDA", WDAClassifier)] if brief else METHODS.items():
         predictions[name] = method(**common).fit(X, y, X_target=X_target).predict(X_test)
-    for name in "DeepJDOT", "DeepCoral":
+    for name in ["DeepJDOT"] if brief else ["DeepJDOT", "DeepCoral"]:
         predictions[f"skada {name}"] = _skada(name, X, y, X_target, X_test, seed)
     return [
         {"case": case, "method": n, "seed": seed} | scores(y_test, p)
@@ -116,6 +117,11 @@ def _wda_job(pair: tuple[str, str], case: str, seed: int) -> Rows:
 def _standard_signals(X: Any) -> Any:
     signals = X["signal"] - X["signal"].mean(axis=2, keepdims=True)
     return signals / signals.std(axis=2, keepdims=True)
+
+
+def front_end_table(seeds: range) -> pd.DataFrame:
+    """Return WDA and its strongest rivals on the paper's front end."""
+    return pivot(run_all(partial(_wda_job, brief=True), PAIRS, [PAPER], seeds), "method", "case")
 
 
 def wda_table(seeds: range) -> None:
@@ -142,7 +148,7 @@ WEIGHTINGS = {
 
 
 @cache
-def _seven_classes(rigs: tuple[str, str], front_end: str) -> list[Windows]:
+def seven_classes(rigs: tuple[str, str], front_end: str) -> list[Windows]:
     """Return the source, the target at 900 rpm, and the test at the target's other speeds."""
     source, target = (
         split_recordings([replace(r, label=machines.fine_label(r)) for r in machines.load(rig)])
@@ -159,7 +165,7 @@ def _seven_classes(rigs: tuple[str, str], front_end: str) -> list[Windows]:
 
 def _motl_job(rigs: tuple[str, str], case: tuple[str, int], seed: int) -> Rows:
     front_end, n_labels = case
-    (X, y), (pool, pool_labels), (X_test, y_test) = _seven_classes(rigs, front_end)
+    (X, y), (pool, pool_labels), (X_test, y_test) = seven_classes(rigs, front_end)
     rows = machines.choose_labelled(pool_labels, n_labels, np.random.default_rng(seed))
     X_target, y_target = pool[rows], pool_labels[rows]
 
@@ -176,6 +182,8 @@ def _motl_job(rigs: tuple[str, str], case: tuple[str, int], seed: int) -> Rows:
         spectrum = FunctionTransformer(lambda images: images[:, 0].mean(axis=2))
         regression = make_pipeline(spectrum, StandardScaler(), LogisticRegression(max_iter=1000))
         models["logistic regression, target only"] = regression.fit(X_target, y_target)
+        paper = network().set_params(finetune="target")
+        models["both, fine-tuned as in the paper"] = paper.fit(X, y, X_target, y_target)
     if n_labels == 3:
         models["target only"] = network().fit(X_target, y_target)
         models["pooled"] = network().fit(

@@ -75,6 +75,7 @@ def motl_paper(**settings: Any) -> Pipeline:
         "resnet50",
         weighter=InstanceWeighter(kld_weight=0.5, mmd_reference="all"),
         rescale_weights=False,
+        finetune="target",
         freeze="stem",
         scoring_share=1.0,
         finetune_lr=0.001,

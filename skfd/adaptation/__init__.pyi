@@ -1,6 +1,8 @@
 from ._alignment import Alignment as Alignment
 from ._alignment import BatchPair as BatchPair
 from ._base import AdaptationClassifier as AdaptationClassifier
+from ._common_shift import CommonShift as CommonShift
+from ._common_shift import find_common_shift as find_common_shift
 from ._coral import CORALClassifier as CORALClassifier
 from ._dann import DANNClassifier as DANNClassifier
 from ._dctln import DCTLNClassifier as DCTLNClassifier

@@ -46,6 +46,8 @@ from skfd.utils import (
     unwrap,
 )
 
+_WARMUP = 0.3  # of the epochs. By then the loss on the source has levelled off.
+
 _SHARED_DOC = f"""\
 module : str, torch module or its class, optional
         The feature extractor: ``"table"``, ``"spectrum"``, ``"image"``, ``"waveform"``,
@@ -56,8 +58,9 @@ module : str, torch module or its class, optional
     target_proportions : "estimate", "source" or mapping, default="estimate"
         The target's class mix. ``"source"`` assumes the source's, as the papers do, and
         raises false alarms on a mostly healthy machine. A mapping gives each label's share.
-    warmup : float, default=0.3
-        Share of the epochs that train on the source alone.
+    warmup : float or "auto", default="auto"
+        Share of the epochs that train on the source alone. ``"auto"`` is 0.3 where the mix is
+        estimated, which needs a trained network, and otherwise 0.
     target_batch_norm : bool, default=True
         Normalise the target by its own batch statistics.
 {PARAMETERS}"""
@@ -109,7 +112,7 @@ class AdaptationClassifier(NeuralClassifier):
         *,
         alignment_weight: float | str = "auto",
         target_proportions: str | Mapping[Any, float] = "estimate",
-        warmup: float = 0.3,
+        warmup: float | str = "auto",
         target_batch_norm: bool = True,
         width: int = 16,
         depth: int = 1,
@@ -249,7 +252,8 @@ class AdaptationClassifier(NeuralClassifier):
     def check_settings(self) -> None:
         """Raise if a parameter is invalid."""
         super().check_settings()
-        check_number(self.warmup, "warmup", at_least=0, below=1)
+        if self.warmup != "auto":
+            check_number(self.warmup, "warmup", at_least=0, below=1)
         if self.alignment_weight != "auto":
             check_number(self.alignment_weight, "alignment_weight", at_least=0)
 
@@ -293,8 +297,8 @@ class AdaptationClassifier(NeuralClassifier):
         stage.fingerprint, paired = fingerprint, None
         if sampler is not None:
             groups = None if groups is None else recording_numbers(target, groups)
-            # An estimate of the mix needs a network that has had some training.
-            n_warmup = max(int(self.warmup * self.max_epochs), mix is None)
+            warmup = _WARMUP * (mix is None) if isinstance(self.warmup, str) else self.warmup
+            n_warmup = max(int(warmup * self.max_epochs), mix is None)
             paired = PairedBatches(source, sampler, groups, mix, network, n_warmup, shift)
             stage.epoch_batches, stage.first_judged_epoch = paired, n_warmup + SETTLING_EPOCHS
         history = self._train(network, stage)

@@ -23,7 +23,6 @@ _DECIDED = 0.65  # a recording whose best class has a lower mean probability cou
 # A row's logits gain twice the log of its recording's probabilities, floored at 0.1. That moves
 # a row by at most 4.8, so one that is over 99% sure keeps its label: a fault may start midway.
 _CONSENSUS_WEIGHT, _CONSENSUS_FLOOR = 2, 0.1
-_ABSENT = 0.005  # a fitted share below this is under two of the 400 rows that it was fitted on
 # Clustering takes up to 1,000 rows of each machine, or 64 MB if that is fewer.
 _SAMPLE_ROWS, _SAMPLE_VALUES = (100, 1000), 2**24
 
@@ -61,7 +60,7 @@ def estimate_labels(
     logits = infer(network, target.X)
     own = logits.argmax(axis=1)
     if shift is not None:
-        logits = np.where(shift.mix < _ABSENT, -np.inf, logits)
+        logits = np.where(np.isin(range(len(shift.mix)), shift.present), logits, -np.inf)
     labels, decided = _with_consensus(logits, groups)
     evidence = None if groups is None else "recordings"
     if shift is not None:

@@ -24,6 +24,7 @@ NO_SHIFT, OFFSET_AND_GAIN, LINEAR_MAP = "none", "offset and gain", "linear map"
 
 _N_AXES = 10  # main components in which densities are fitted. More need more rows than most have.
 _MOST_ROWS = 400  # of the target: enough to place a map, and quick
+_ABSENT = 0.005  # a class with a smaller share has under two of those rows
 _FLAT = 1e-4  # a spread this far below the largest is rounding error
 _FEWEST_ROWS = 50  # with fewer, the target's own mixture is no yardstick
 _CLEAR_GAIN = 0.03  # nats per row by which a richer hypothesis must win. Resampling gives less.
@@ -49,6 +50,11 @@ class CommonShift:
     offset: Any = 0.0
     left: Any = None
     right: Any = None
+
+    @property
+    def present(self) -> Indices:
+        """The classes that the target holds."""
+        return np.flatnonzero(self.mix >= min(_ABSENT, self.mix.max()))
 
     def __call__(self, X: NDArray[Any]) -> NDArray[Any]:
         moved = self.gain * X + self.offset

@@ -31,7 +31,8 @@ class ClassMixture:
     ) -> None:
         n_axes = points.shape[1]
         prior_rows = n_axes + 2  # the fewest that give a covariance a finite mean
-        component, classes = np.zeros(len(y), np.intp), []
+        component = np.zeros(len(y), np.intp)
+        classes: list[int] = []
         for label in np.unique(y):
             rows = np.flatnonzero(y == label)
             count = min(len(rows) // (rows_per_axis * prior_rows), most)
@@ -66,7 +67,7 @@ class ClassMixture:
         by_noise = np.einsum("knd,knd->kn", pulls, pulls) - (1 / variances).sum(axis=2)
         return Explanation(
             peak + np.log(total),
-            np.bincount(self.classes, odds.mean(axis=1), len(log_mix)),
+            np.bincount(self.classes, odds.mean(axis=1), len(log_mix)).astype(float),
             np.einsum("kn,knd->nd", odds, pulls @ self.axes.swapaxes(1, 2)) / len(points),
             float((odds * by_noise).sum() / 2 / len(points)),
         )

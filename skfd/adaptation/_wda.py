@@ -62,7 +62,7 @@ class WDAClassifier(AdaptationClassifier):
         alignment_weight: float | str = "auto",
         metric: str = "angular",
         target_proportions: str | Mapping[Any, float] = "estimate",
-        warmup: float = 0.3,
+        warmup: float | str = "auto",
         target_batch_norm: bool = True,
         width: int = 16,
         depth: int = 1,

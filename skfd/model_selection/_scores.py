@@ -8,13 +8,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.metrics import get_scorer, recall_score
+from sklearn.svm import SVC
 
+from skfd.adaptation import CommonShift, find_common_shift
 from skfd.pipeline import final_step, last_step_input
 from skfd.utils import (
+    Indices,
     Projection,
     class_means,
+    column_scales,
     is_windows,
     labelling_costs,
     n_rows,
@@ -24,7 +29,9 @@ from skfd.utils import (
     unwrap,
 )
 
-_SAMPLE_ROWS = 1500
+_SAMPLE_ROWS = 1500  # of each machine: a score is then within about a point of the whole's
+_NEIGHBOURS = 5
+_FORGIVEN = 0.1  # of accuracy on the source, which adapting to the target may cost
 
 
 @dataclass
@@ -62,7 +69,7 @@ class Evidence:
         rows = _sample(n_rows(self.X))
         y = np.asarray(self.y)[rows]
         predicted = self.classifier.predict(take_rows(self.X, rows))
-        return float(recall_score(y, predicted, labels=np.unique(y), average="macro"))
+        return _recall(y, predicted)
 
     def features(self, X: Any, rows: NDArray[np.intp]) -> NDArray[Any]:
         X = take_rows(X, rows)
@@ -87,13 +94,43 @@ def _cluster_agreement(evidence: Evidence) -> float:
     classes, labels = np.unique(np.concatenate([evidence.predicted[rows], y]), return_inverse=True)
     predicted, known = labels[: len(rows)], labels[len(rows) :]
 
+    is_table = evidence.X is not None and not is_windows(evidence.X)
+    if is_table and (shift := find_common_shift(source, known, target, len(classes))):
+        return _agreement_with_shift(evidence, shift, source, known, target, predicted, classes)
+
     project = Projection(source, target, by_column=target.ndim == 2)
     points = project(target)
     means, shares = class_means(project(source), known, len(classes))
     means[shares == 0] = class_means(points, predicted, len(classes))[0][shares == 0]
     cost = labelling_costs(points, predicted, means)[1]
-    agreeing = np.mean(predicted[neighbours(points, 5)] == predicted[:, None])
-    return float(agreeing / (1 + cost) * min(1, 0.1 + evidence.source_recall))
+    agreeing = np.mean(predicted[neighbours(points, _NEIGHBOURS)] == predicted[:, None])
+    return float(agreeing / (1 + cost) * min(1, _FORGIVEN + evidence.source_recall))
+
+
+def _agreement_with_shift(
+    evidence: Evidence,
+    shift: CommonShift,
+    source: NDArray[Any],
+    y: Indices,
+    target: NDArray[Any],
+    predicted: Indices,
+    classes: NDArray[Any],
+) -> float:
+    """Where one shift explains the target, the shifted source says what its labels are."""
+    moved, present = shift(source), np.isin(y, shift.present)
+    units = column_scales(np.r_[moved, target])
+    expected = np.full(len(target), shift.present[0])
+    if len(shift.present) > 1:
+        reference = SVC(class_weight="balanced").fit(moved[present] / units, y[present])
+        expected = reference.predict(target / units)
+    if hasattr(evidence.X, "columns"):
+        moved = pd.DataFrame(moved, columns=evidence.X.columns)
+    on_source = _recall(classes[y], evidence.classifier.predict(moved))
+    return _recall(expected, predicted) * min(1, _FORGIVEN + on_source)
+
+
+def _recall(y: NDArray[Any], predicted: NDArray[Any]) -> float:
+    return float(recall_score(y, predicted, labels=np.unique(y), average="macro"))
 
 
 def _recording_agreement(evidence: Evidence) -> float:
@@ -118,7 +155,8 @@ def cluster_agreement(estimator: Any, X: Any, y: Any, X_target: Any) -> float:
 
     It is high when neighbouring rows get the same class, when each class is tight, and
     when each lies near the source's class of the same name. It is measured on the input of
-    the last step, and scaled down for a model that cannot classify the source.
+    the last step, and scaled down for a model that cannot classify the source. Where a common
+    shift explains a target table, it is the agreement with an SVM fitted to the shifted source.
 
     Parameters
     ----------

@@ -17,6 +17,8 @@ from ._network import build_network as build_network
 from ._network import infer as infer
 from ._network import seeded as seeded
 from ._objective import Objective as Objective
+from ._prototypes import Prototypes as Prototypes
+from ._prototypes import row_summary as row_summary
 from ._settings import PrefixedSettings as PrefixedSettings
 from ._training_loop import SETTLING_EPOCHS as SETTLING_EPOCHS
 from ._training_loop import History as History

@@ -116,6 +116,11 @@ class SourceBatches:
         n_drawn = max(int(np.count_nonzero(weights)), min_steps * batch_size, 2)
         self.shape = (-(-n_drawn // batch_size), min(batch_size, n_drawn))
 
+    @property
+    def trust(self) -> NDArray[np.float64]:
+        """Each row's whole influence: how often it is drawn, times the weight of its loss."""
+        return self.weights if self.loss_weights is None else self.weights * self.loss_weights
+
     def __len__(self) -> int:
         return self.shape[0]
 

@@ -27,6 +27,7 @@ from skfd.nn._fitted_net import FittedNet
 from skfd.nn._inputs import check_rows
 from skfd.nn._network import Network, build_network, infer, seeded
 from skfd.nn._objective import Objective
+from skfd.nn._prototypes import Prototypes
 from skfd.nn._settings import PrefixedSettings, optimizer_settings
 from skfd.nn._training_loop import History, Stage, TrainingNet
 from skfd.utils import (
@@ -332,6 +333,9 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         super()._restore(state)
         if weights is not None:
             network = self._build(seed=0)
+            if (directions := weights.get("prototypes.directions")) is not None:
+                n_directions, n_values = directions.shape
+                network.prototypes = Prototypes(n_values, n_directions, len(self.classes_))
             network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
             try:
                 device = resolve_device(self.device)

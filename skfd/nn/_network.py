@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from skfd.nn._backbones import BACKBONES, Shape
 from skfd.nn._batches import row_chunks
+from skfd.nn._prototypes import Prototypes
 from skfd.nn._settings import check_accepts
 from skfd.utils import column_scales
 
@@ -58,6 +59,7 @@ class Network(nn.Module):
                 f"features, but it failed with: {error}"
             ) from error
         self.head = nn.Linear(n_features, n_classes)
+        self.prototypes: Prototypes | None = None
 
     def fit_scaling(self, sample: NDArray[Any], *, shared: bool) -> None:
         """Standardise inputs like ``sample``, with one mean and scale for all if ``shared``."""
@@ -76,7 +78,8 @@ class Network(nn.Module):
         return self.backbone((x - self.mean) / self.scale).flatten(1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.head(self.embed(x))
+        logits = self.head(self.embed(x))
+        return logits if self.prototypes is None else logits + self.prototypes(x)
 
 
 def build_network(

@@ -62,6 +62,8 @@ def _from_1(kinds: set[str], state: State) -> State:
         }
         if "AdaptationClassifier" in kinds:
             state["source_sketch_"] = state["adaptation_"] = None
+        else:
+            state["transfer_loss_"] = None
     if "RandomizedSearchCV" in kinds:
         state["param_distributions"] = _freeze_distributions_1(state["param_distributions"])
     return state

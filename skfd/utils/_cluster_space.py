@@ -15,8 +15,11 @@ from skfd.utils._scales import column_scales
 
 Points = NDArray[np.float64]
 
-_N_COMPONENTS = 24
-_MOVE_COST = 0.25  # of moving a class, against the spread within it
+_N_COMPONENTS = 24  # several for each class of a usual problem. The rest is mostly noise.
+# The cost of moving a class, against the spread within it. At a quarter, a cluster gets a class
+# of its own if that class must move less than twice the cluster's distance from its neighbour.
+_MOVE_COST = 0.25
+_TILT_BINS = 32  # a shorter spectrum has no room for both a tilt and resonances
 
 
 def summarize(X: NDArray[Any]) -> NDArray[np.float32]:
@@ -25,7 +28,9 @@ def summarize(X: NDArray[Any]) -> NDArray[np.float32]:
     if X.ndim == 4:
         peak = X.max(axis=3)
         X = peak + np.log(np.exp(2 * (X - peak[..., None])).mean(axis=3)) / 2  # RMS of a log image
-        if X.shape[2] >= 32:  # speed and load tilt a spectrum, and leave its resonances in place
+        if (
+            X.shape[2] >= _TILT_BINS
+        ):  # speed and load tilt a spectrum, and leave its resonances in place
             X = X - uniform_filter1d(X, X.shape[2] // 4, axis=2)
     return X.reshape(len(X), -1)
 
@@ -74,12 +79,14 @@ def labelling_costs(
     means onto them.
     """
     centres, shares = class_means(points, labels, len(source_means))
-    # A shift that all classes share is the other machine itself, and costs half.
+    # A shift that all classes share is only to be expected of another machine. It is paid for
+    # once, and the total is least when it is half of the classes' mean move.
     shift = shares @ (centres - source_means) / 2
     moves = centres - source_means - shift
     spread = cdist(points, centres, "sqeuclidean")
     moving = (moves**2).sum(axis=1)
     total = spread[np.arange(len(points)), labels].mean()
     total += _MOVE_COST * (shares @ moving + shift @ shift)
+    # What a row would add to the cost of moving a class, by pulling its centre.
     marginal = moving + 2 * (points @ moves.T - (centres * moves).sum(axis=1))
     return np.where(shares > 0, spread + _MOVE_COST * marginal, np.inf), total

@@ -19,10 +19,29 @@ from skfd.utils import (
     guarded_fit,
     join_labels,
     source_labels,
+    spread_sample,
     target_labels,
 )
-from skfd.weighting._indicators import rescale_by_class
-from skfd.weighting._weighter import InstanceWeighter
+from skfd.weighting._indicators import accuracy_lost, rescale_by_class
+from skfd.weighting._weighter import InstanceWeighter, linear_model
+
+_FAILED = 0.3  # a source model that loses this share of its accuracy vouches for no row
+_JUDGING_ROWS = 2000  # enough for a linear model
+
+
+def _acquittal(
+    X: NDArray[Any], y: NDArray[Any], X_target: NDArray[Any], y_target: NDArray[Any]
+) -> NDArray[np.float64]:
+    """Return the least weight that each source row should keep.
+
+    A few noisy labels would throw away half of a source that fits the target well.
+    """
+    rows = spread_sample(np.argsort(y, kind="stable"), _JUDGING_ROWS)
+    if len(np.unique(y[rows])) < 2:
+        return np.zeros(len(y))
+    model = linear_model().fit(X[rows], y[rows])
+    right = model.predict(X) == y
+    return right * max(0, 1 - accuracy_lost(right, model.predict(X_target) == y_target) / _FAILED)
 
 
 class InstanceWeightedClassifier(
@@ -31,6 +50,8 @@ class InstanceWeightedClassifier(
     """Fit any classifier on the weighted source and the labelled target rows together.
 
     The weights choose among the rows of a class, and leave the classes' shares as they were.
+    As far as a model of the source alone gets the target's labels right, the source rows that it
+    also gets right keep their full weight.
 
     Parameters
     ----------
@@ -79,15 +100,18 @@ class InstanceWeightedClassifier(
         labels = source_labels(X, y)
         weighter = InstanceWeighter() if self.weighter is None else clone(self.weighter)
         self.source_weights_ = weighter.fit(X, labels, X_target, y_target).weights_
+        labelled, known = target_labels(X_target, y_target)
+        if len(known):
+            examples = check_features(self, X_target, name="X_target")[labelled]
+            acquitted = _acquittal(rows, labels, examples, known)
+            self.source_weights_ = np.maximum(self.source_weights_, acquitted)
 
         encoded = np.unique(labels, return_inverse=True)[1]
         kept = self.source_weights_ > 0
         rows, weights = rows[kept], rescale_by_class(self.source_weights_, encoded)[kept]
-        labelled, known = target_labels(X_target, y_target)
         labels = join_labels(labels[kept], known)
         if len(known):
-            target = check_features(self, X_target, name="X_target")
-            rows = np.concatenate([rows, target[labelled]])
+            rows = np.concatenate([rows, examples])
             weights = np.r_[weights, np.full(len(known), weights.max())]
         rows = rows.reshape(len(rows), -1)
         if last is not model and len(model) > 1:

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from skfd.nn import Batch, Network, Objective, SourceBatches, batch_norms
+from skfd.nn import Batch, Network, Objective, SourceBatches, batch_norms, infer
 from skfd.utils import Indices
+from skfd.weighting._indicators import accuracy_lost, rescale_by_class
 
-# Source rows that stand in for unlabelled classes: eight batches, or 64 MB if that is fewer.
-_REPLAY_ROWS = 512
+# Source rows that take part in fine-tuning: up to 2,048, or 64 MB if that is fewer.
+_REPLAY_ROWS = 2048
 _REPLAY_VALUES = 2**24
 
 
@@ -51,26 +52,44 @@ class FineTuneObjective(Objective):
         return super().terms(network, batch)
 
 
+def transfer_loss(
+    network: Network, source: SourceBatches, X_target: NDArray[Any], y_target: Indices
+) -> float:
+    """Return :func:`accuracy_lost` for a network that has not seen the target's labels."""
+    rows = _replayed(source, source.trust, network.head.out_features)
+    on_source = infer(network, source.rows.X[rows]).argmax(axis=1) == source.y[rows]
+    return accuracy_lost(on_source, infer(network, X_target).argmax(axis=1) == y_target)
+
+
 def finetuning_rows(
-    source: SourceBatches, X_target: NDArray[Any], y_target: Indices, n_classes: int
+    source: SourceBatches, X_target: NDArray[Any], y_target: Indices, n_classes: int, lead: float
 ) -> tuple[NDArray[Any], Indices, NDArray[np.float64]]:
     """Return rows, labels and draw weights in which every class has the same share.
 
-    Source rows stand in for a class with no target label, so that it is not forgotten.
+    The target's rows get ``lead`` of their class's share, and divide the rest with the source's
+    rows as equals. So a lead of 0 pools the machines, and 1 leaves the source only the classes
+    that have no target label. Only source rows of at least their class's mean weight take part.
     """
-    size = int(np.clip(_REPLAY_VALUES // X_target[0].size, 8 * n_classes, _REPLAY_ROWS))
-    trust = source.weights * (1 if source.loss_weights is None else source.loss_weights)
+    trust = source.trust
+    if source.loss_weights is not None:  # fine-tuning should forget the doubtful rows
+        trust = trust * (rescale_by_class(source.loss_weights, source.y) >= 1 - 1e-9)
     totals = np.bincount(source.y, trust, n_classes)
     counts = np.bincount(y_target, minlength=n_classes)
-    unlabelled = (counts == 0) & (totals > 0)
+    n_source = np.bincount(source.y, trust > 0, n_classes)
+    pooled = n_source / np.maximum(n_source + counts, 1)
+    source_share = pooled * np.where(counts > 0, 1 - lead, 1)
     rows, weights = np.empty(0, np.intp), np.empty(0)
-    if unlabelled.any():
-        odds = np.where(unlabelled[source.y], trust / np.where(totals > 0, totals, 1)[source.y], 0)
-        drawn = source.rows.draw(source.rng, (1, size), source.y, odds)
-        rows, repeats = np.unique(drawn, return_counts=True)
-        weights = repeats * unlabelled.sum() / size
+    if source_share.any():
+        odds = trust * (source_share / np.where(totals > 0, totals, 1))[source.y]
+        rows, repeats = np.unique(_replayed(source, odds, n_classes), return_counts=True)
+        weights = repeats * source_share.sum() / repeats.sum()
     return (
         np.concatenate([X_target, source.rows.X[rows]]),
         np.r_[y_target, source.y[rows]],
-        np.r_[1 / counts[y_target], weights],
+        np.r_[(1 - source_share[y_target]) / counts[y_target], weights],
     )
+
+
+def _replayed(source: SourceBatches, odds: NDArray[np.float64], n_classes: int) -> Indices:
+    size = max(min(_REPLAY_VALUES // source.rows.X[0].size, _REPLAY_ROWS), 8 * n_classes)
+    return source.rows.draw(source.rng, (1, size), source.y, odds)[0]

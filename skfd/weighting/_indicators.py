@@ -83,3 +83,13 @@ def _ramp(indicator: Vector, cutoff: float) -> Vector:
 def rescale_by_class(weights: Vector, y: NDArray[np.intp]) -> Vector:
     """Give each class's weights a mean of 1."""
     return weights * np.bincount(y)[y] / np.bincount(y, weights)[y]
+
+
+def accuracy_lost(on_source: NDArray[np.bool_], on_target: NDArray[np.bool_]) -> float:
+    """Return the share of its source accuracy that a model loses, from the rows that it got right.
+
+    One standard error is forgiven, since a few target labels can be unlucky.
+    """
+    usual, found = on_source.mean(), on_target.mean()
+    error = np.sqrt(found * (1 - found) / len(on_target))
+    return float(max(0, usual - found - error) / max(usual, 1e-9))

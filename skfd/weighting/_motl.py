@@ -39,11 +39,13 @@ from skfd.utils import (
     source_labels,
     target_labels,
 )
+from skfd.weighting._discriminant import fit_discriminant
 from skfd.weighting._finetuning import (
     FineTuneObjective,
     check_freeze,
     finetuning_rows,
     freeze_layers,
+    transfer_loss,
 )
 from skfd.weighting._indicators import rescale_by_class
 from skfd.weighting._weighter import InstanceWeighter
@@ -67,12 +69,17 @@ class MOTLClassifier(NeuralClassifier):
     module : str, torch module or its class, optional
         The feature extractor, as in :class:`WDAClassifier`.
     weighter : InstanceWeighter or str, optional
-        By default ``InstanceWeighter()``. The paper's ablations are ``"uniform"`` (plain
-        pretraining and fine-tuning), ``"kld"``, ``"mmd"`` and ``"target_dropout"``, which drops
+        By default ``InstanceWeighter()``. The paper's ablations are ``"uniform"`` (no
+        weights), ``"kld"``, ``"mmd"`` and ``"target_dropout"``, which drops
         the target rows that the pretrained network gets wrong.
     rescale_weights : bool, default=True
         Give each class's weights a mean of 1, so that they choose among its rows and leave the
         classes' shares alone. The paper uses them as they are.
+    finetune : {"auto", "target"}, default="auto"
+        ``"target"`` fine-tunes on the labelled target rows alone, as the paper does. ``"auto"``
+        pools them with the source, and gives them more weight the worse the pretrained network
+        does on them. If it does fail and the classes are compact, the nearest target class
+        centre gets a vote too, and the unlabelled rows refine those centres.
     freeze : {"stem", "backbone"}, int or None, default="stem"
         What fine-tuning leaves alone. A number counts stages from the stem on.
     scoring_share : float, default=0.3
@@ -94,6 +101,9 @@ class MOTLClassifier(NeuralClassifier):
         The weight of each source row, from 0 to 1.
     weighter_ : InstanceWeighter or None
         The fitted weighter, with ``kld_`` and ``mmd_``.
+    transfer_loss_ : float or None
+        The share of its source accuracy that the pretrained network lost on the labelled target
+        rows, less one standard error. 0 means that the source carried over. None without labels.
     history_ : list of dict
         One entry per epoch, with its ``stage`` and ``train_loss``.
     net_ : skorch.NeuralNetClassifier
@@ -121,6 +131,7 @@ class MOTLClassifier(NeuralClassifier):
         *,
         weighter: InstanceWeighter | str | None = None,
         rescale_weights: bool = True,
+        finetune: str = "auto",
         freeze: str | int | None = "stem",
         scoring_share: float = 0.3,
         finetune_epochs: int | None = None,
@@ -170,6 +181,7 @@ class MOTLClassifier(NeuralClassifier):
         )
         self.weighter = weighter
         self.rescale_weights = rescale_weights
+        self.finetune = finetune
         self.freeze = freeze
         self.scoring_share = scoring_share
         self.finetune_epochs = finetune_epochs
@@ -220,17 +232,22 @@ class MOTLClassifier(NeuralClassifier):
         history: History = []
         self.weighter_, self.source_weights_ = None, np.ones(len(rows))
         if weighter is not None and len(target):
-            scorer = self._transfer(source, target[labelled], known, history, scoring=True)
+            scorer, _ = self._transfer(source, target[labelled], known, history, scoring=True)
             self.weighter_ = self._weigh(weighter, scorer, source, target, labelled, known)
             self.source_weights_ = self.weighter_.weights_
             source.loss_weights = self.source_weights_
             if self.rescale_weights:
                 source.loss_weights = rescale_by_class(self.source_weights_, labels)
-        self._finish(self._transfer(source, target[labelled], known, history), history)
+        network, self.transfer_loss_ = self._transfer(source, target[labelled], known, history)
+        if self.finetune == "auto" and self.transfer_loss_:
+            prototypes = fit_discriminant(source, target, labelled, known, len(self.classes_))
+            network.prototypes = prototypes and prototypes.to(device)
+        self._finish(network, history)
         return self
 
     def _check_settings(self) -> InstanceWeighter | None:
         """Check MOTL's own settings, and return a fresh weighter if one is to be used."""
+        check_choice(self.finetune, "finetune", ["auto", "target"])
         check_freeze(self.freeze)
         check_number(self.scoring_share, "scoring_share", above=0, at_most=1)
         check_number(self.finetune_lr, "finetune_lr", above=0)
@@ -255,8 +272,8 @@ class MOTLClassifier(NeuralClassifier):
         history: History,
         *,
         scoring: bool = False,
-    ) -> Network:
-        """Pretrain a new network and fine-tune it."""
+    ) -> tuple[Network, float | None]:
+        """Pretrain a new network and fine-tune it. Return it with :func:`transfer_loss`."""
         # A checkpoint of the scoring round would overwrite that of the model itself.
         callbacks = [c for c in instances(self.callbacks) if not (scoring and uses_checkpoints(c))]
         fingerprint = source.rows.fingerprint + zlib.crc32(X_target.tobytes() + y_target.tobytes())
@@ -269,12 +286,16 @@ class MOTLClassifier(NeuralClassifier):
             done, entries = len(history), self._train(network, stage)
             history.extend(e | {"stage": stage.title, "epoch": done + e["epoch"]} for e in entries)
 
-        network = self._new_network(source)
+        network = self._new_network(source, X_target)
         objective = Objective(self.label_smoothing)
         run(Stage("pretrain", objective, source, self.max_epochs, self.lr, callbacks))
-        if len(y_target):
-            run(self._finetuning(network, source, X_target, y_target, callbacks))
-        return network
+        if not len(y_target):
+            return network, None
+        loss = transfer_loss(network, source, X_target, y_target)
+        # The scoring network judges the source, so the source must have no say in its tuning.
+        lead = loss if self.finetune == "auto" and not scoring else 1.0
+        run(self._finetuning(network, source, X_target, y_target, lead, callbacks))
+        return network, loss
 
     def _finetuning(
         self,
@@ -282,6 +303,7 @@ class MOTLClassifier(NeuralClassifier):
         source: SourceBatches,
         X: NDArray[Any],
         y: Indices,
+        lead: float,
         callbacks: list[Any],
     ) -> Stage:
         """Freeze the network's first layers, and return the stage that trains it on these rows."""
@@ -289,8 +311,10 @@ class MOTLClassifier(NeuralClassifier):
             right = infer(network, X).argmax(axis=1) == y
             kept = right | ~np.isin(y, y[right])  # no class loses all its rows
             X, y = X[kept], y[kept]
-        rows, labels, weights = finetuning_rows(source, X, y, len(self.classes_))
+        rows, labels, weights = finetuning_rows(source, X, y, len(self.classes_), lead)
         batches = self._batches(RowSampler(rows, source.rows.device), labels, weights, source.rng)
+        if lead < 1:  # an epoch is a pass over the target, however many source rows come along
+            batches.shape = max(-(-len(X) // self.batch_size), self.min_steps), batches.shape[1]
         if source.held_out is not None:
             # The labels are too few to spare, and the source's score would only fall.
             batches.held_out = np.arange(len(rows))

@@ -31,6 +31,12 @@ from skfd.weighting._indicators import instance_mmd, label_divergence, median_ga
 _OWN_CLASS_ROWS = 500  # source rows that stand in for a class with no target label
 
 
+def linear_model() -> Pipeline:
+    """Return a classifier for rows of any shape that is too simple to memorise wrong labels."""
+    regression = LogisticRegression(class_weight="balanced", max_iter=1000)
+    return make_pipeline(FunctionTransformer(summarize), StandardScaler(), regression)
+
+
 class InstanceWeighter(TargetMixin, Versioned, BaseEstimator):
     """Weigh each source row by two measures of how unlike the target it is.
 
@@ -167,11 +173,7 @@ class InstanceWeighter(TargetMixin, Versioned, BaseEstimator):
         known: NDArray[np.intp],
         examples: list[NDArray[Any]],
     ) -> NDArray[np.float64]:
-        if self.estimator is None:
-            regression = LogisticRegression(class_weight="balanced", max_iter=1000)
-            model = make_pipeline(FunctionTransformer(summarize), StandardScaler(), regression)
-        else:
-            model = clone(self.estimator)
+        model = linear_model() if self.estimator is None else clone(self.estimator)
         if self.estimator is not None and not get_tags(model).input_tags.three_d_array:
             source, target, *examples = (A.reshape(len(A), -1) for A in (source, target, *examples))
         last = model[-1] if isinstance(model, Pipeline) else model

@@ -1,0 +1,105 @@
+"""Naming rows by a few target labels, with what the source teaches about how classes vary.
+
+A few labels say where each class lies on the target. They cannot say how it moves with speed or
+load, but the source can. So the centres are the target's, and the distance is the source's.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from sklearn.utils import gen_batches
+from sklearn.utils.extmath import randomized_svd
+
+from skfd.nn import Prototypes, SourceBatches, row_summary
+from skfd.utils import Indices, Points, class_means, column_scales, spread_sample
+
+_N_DIRECTIONS = 32  # of variation within a class. The rest is treated as even noise.
+_RIDGE = 0.3  # of the mean variance, added in every direction: the target varies in its own ways
+_SHARPNESS = 8.0  # a centre that is half as far again loses 6.5, more than a sure network's lead
+_FITS_SOURCE = 0.9  # held-out accuracy below which the classes are not compact enough for centres
+_ROUNDS = 3  # of naming the unlabelled rows and refitting. The names hardly change after that.
+_MOST_ROWS, _MOST_VALUES = 1000, 2**24  # of each machine: 64 MB
+
+
+def fit_discriminant(
+    source: SourceBatches, target: NDArray[Any], labelled: Indices, known: Indices, n_classes: int
+) -> Prototypes | None:
+    """Return the target's prototypes, or None if centres would not do justice to the classes."""
+    size = int(np.clip(_MOST_VALUES // target[0].size, 2 * n_classes, _MOST_ROWS))
+    rows = pd.unique(source.rows.draw(source.rng, (1, size), source.y, source.trust)[0])
+    X, y = _summarize(source.rows.X, rows), source.y[rows]
+    if len(np.unique(known)) < n_classes or len(rows) < 4 * n_classes:
+        return None
+    trial = _prototypes(
+        class_means(X[::2], y[::2], n_classes)[0], _residuals(X[::2], y[::2], n_classes)
+    )
+    if np.mean(_nearest(trial, X[1::2]) == y[1::2]) < _FITS_SOURCE:
+        return None
+
+    variation = _residuals(X, y, n_classes)
+    source_centres, shares = class_means(X, y, n_classes)
+
+    def fitted(points: Points, names: Indices) -> Prototypes:
+        centres = class_means(points, names, n_classes)[0]
+        model = _prototypes(centres, np.r_[variation, _residuals(points, names, n_classes)])
+        # A centre of few rows is mostly their noise. As in James and Stein's estimator, it goes
+        # back towards the source's by the share of the move that this noise accounts for.
+        ours, theirs, noise, origin = (
+            model.whiten(torch.tensor(rows).float()).numpy()
+            for rows in (centres, source_centres, variation, 0 * centres[:1])
+        )
+        expected = ((noise - origin) ** 2).sum(axis=1).mean() / np.bincount(names)
+        moves = ((ours - theirs) ** 2).sum(axis=1)
+        real = max(moves[shares > 0].mean() - expected[shares > 0].mean(), 0)
+        back = np.where(shares > 0, expected / (real + expected + 1e-12), 0)[:, None]
+        model.centres.copy_(torch.tensor(centres + back * (source_centres - centres)))
+        return model
+
+    examples = _summarize(target, labelled)
+    model = fitted(examples, known)
+    unlabelled = np.setdiff1d(np.arange(len(target)), labelled)
+    if len(unlabelled):
+        others = _summarize(target, spread_sample(unlabelled, size))
+        for _ in range(_ROUNDS):
+            model = fitted(np.r_[examples, others], np.r_[known, _nearest(model, others)])
+    return model
+
+
+def _summarize(X: NDArray[Any], rows: Indices) -> Points:
+    parts = [
+        row_summary(torch.tensor(np.array(X[rows[part]], np.float32)))
+        for part in gen_batches(len(rows), 256)
+    ]
+    return torch.cat(parts).double().numpy()
+
+
+def _residuals(points: Points, y: Indices, n_classes: int) -> Points:
+    return points - class_means(points, y, n_classes)[0][y]
+
+
+def _prototypes(centres: Points, residuals: Points) -> Prototypes:
+    scale = column_scales(np.r_[residuals, centres - centres.mean(axis=0)])
+    scaled = residuals / scale / np.sqrt(len(residuals))
+    _, sizes, directions = randomized_svd(scaled, min(_N_DIRECTIONS, *scaled.shape), random_state=0)
+    total, n_values = (scaled**2).sum(), scaled.shape[1]
+    rest = max(total - (sizes**2).sum(), 0) / max(n_values - len(sizes), 1)
+    ridge = _RIDGE * total / n_values + 1e-12
+    model = Prototypes(n_values, len(sizes), len(centres))
+    values = {
+        "scale": scale * np.sqrt(rest + ridge),
+        "directions": directions,
+        "shrinkage": 1 - np.sqrt((rest + ridge) / (sizes**2 + ridge)),
+        "centres": centres,
+        "sharpness": _SHARPNESS,
+    }
+    model.load_state_dict({name: torch.tensor(value) for name, value in values.items()})
+    return model
+
+
+def _nearest(model: Prototypes, points: Points) -> Indices:
+    return model.squared_distances(torch.tensor(points).float()).argmin(dim=1).numpy()
