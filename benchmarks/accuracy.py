@@ -203,7 +203,8 @@ def _with_labels(target: str, seed: int, case: tuple[str, str]) -> Rows:
     with shared_simulations():
         for count in 0, 1, 3:
             chosen = machines.choose_labelled(truth, count, np.random.default_rng(seed))
-            labels = np.where(np.isin(np.arange(len(truth)), chosen), truth, None)
+            labels = np.full(len(truth), None)
+            labels[chosen] = truth[chosen]
             predicted = _diagnoser_with(seed).fit(X, y, X_target, labels).predict(X_test)
             rows.append(task | {"model": f"{count} per class"} | scores(y_test, predicted))
     return rows

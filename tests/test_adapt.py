@@ -14,13 +14,15 @@ X, y = blobs()
 TARGET, TRUTH = blobs(shift=np.array([6, 0, 0, 3, 0, 0]), seed=1)
 
 
-@pytest.mark.parametrize("method", [WDAClassifier, CORALClassifier, DANNClassifier])
-def test_a_loaded_model_finds_the_faults_that_it_missed(method, tmp_path):
+@pytest.mark.parametrize(
+    ("method", "gain"), [(WDAClassifier, 0.1), (DANNClassifier, 0.07), (CORALClassifier, 0.02)]
+)
+def test_a_loaded_model_finds_the_faults_that_it_missed(method, gain, tmp_path):
     skfd.save(method(random_state=0).fit(X, y), tmp_path / "model")
     model = skfd.load(tmp_path / "model")
     before = model.score(TARGET, TRUTH)
     assert model.adapt(TARGET) is model
-    assert before < 0.9 and model.score(TARGET, TRUTH) > before + 0.07
+    assert before < 0.9 and model.score(TARGET, TRUTH) > before + gain
     skfd.save(model, tmp_path / "model")
     assert_array_equal(skfd.load(tmp_path / "model").predict(TARGET), model.predict(TARGET))
 

@@ -15,8 +15,10 @@ from skfd import (
     InstanceWeightedClassifier,
     InstanceWeighter,
     MOTLClassifier,
+    load,
     make_pipeline,
     presets,
+    save,
 )
 from skfd.weighting import _indicators
 from tests.helpers import QUICK, blobs
@@ -167,3 +169,55 @@ def test_the_motl_preset_runs_end_to_end():
     assert model[0].output_shape_ == (3, 224, 224)
     assert len(model[-1].history_) == 4
     assert_allclose(model.predict_proba(signals[:2]).sum(axis=1), 1)
+
+
+def overlapping(count, seed, shift=0.0):
+    """Six classes that a perfect model tells apart four times in five."""
+    centres = 0.9 * np.random.default_rng(0).normal(size=(6, 10))
+    labels = np.arange(count) % 6
+    return centres[labels] + np.random.default_rng(seed).normal(size=(count, 10)) + shift, labels
+
+
+@pytest.mark.parametrize(
+    "model", [MOTLClassifier(random_state=0), InstanceWeightedClassifier(SVC())]
+)
+def test_a_few_labels_do_not_spoil_a_source_that_fits(model):
+    source, test = overlapping(600, 1), overlapping(1200, 2)
+    without = model.fit(*source).score(*test)
+    scores = [model.fit(*source, *overlapping(18, seed)).score(*test) for seed in (3, 4, 5)]
+    assert np.mean(scores) > without - 0.02
+
+
+def other_machine(count, seed, speed):
+    """Classes in other places than the source's. On both, speed moves three columns."""
+    labels = np.arange(count) % 3
+    rows = 2 * np.eye(3, 6)[(labels + (seed > 0)) % 3] + np.outer(speed, [0.5, 0, 0, 0, 3, 3])
+    return rows + 0.2 * np.random.default_rng(seed).normal(size=rows.shape), labels
+
+
+def test_the_source_teaches_what_labels_at_one_speed_cannot(tmp_path):
+    speeds = np.linspace(-3, 3, 300)
+    source, few, test = (
+        other_machine(300, 0, speeds),
+        other_machine(9, 1, [0] * 9),
+        other_machine(300, 2, speeds),
+    )
+    model = MOTLClassifier(random_state=0).fit(*source, *few)
+    assert model.transfer_loss_ > 0.9 and model.score(*test) > 0.97
+    assert SVC().fit(*few).score(*test) < 0.85
+    save(model, tmp_path / "model")
+    assert_array_equal(
+        load(tmp_path / "model").predict_proba(test[0]), model.predict_proba(test[0])
+    )
+    assert_allclose(model.net_.predict_proba(test[0]), model.predict_proba(test[0]), atol=1e-3)
+
+
+def test_the_papers_weights_are_not_rescaled():
+    class Weights(Callback):
+        def on_batch_begin(self, net, batch, **kwargs):
+            seen.extend([] if batch.weights is None else batch.weights.tolist())
+
+    seen = []
+    preset = presets.motl_paper(module="table", max_epochs=2, callbacks=[Weights()])[-1]
+    weights = preset.fit(X, POLLUTED, *FEW).source_weights_.astype(np.float32)
+    assert seen and np.isin(seen, weights).all()

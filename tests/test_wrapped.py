@@ -74,7 +74,9 @@ def test_a_calibrated_classifier_adapts_to_the_whole_target(routing, ensemble, t
 )
 def test_skadas_classifiers_give_what_they_give_in_skada(name, routing, tmp_path):
     with sklearn.config_context(enable_metadata_routing=True):
-        ours = getattr(skada, name)(**({"gamma": 1.0} if "KLIEP" in name else {}))
+        ours = getattr(skada, name)(
+            **({"gamma": 1.0, "random_state": 0} if "KLIEP" in name else {})
+        )
         classes, numbers = np.unique(y, return_inverse=True)
         theirs = clone(ours)
         theirs.fit(

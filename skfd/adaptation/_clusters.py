@@ -15,7 +15,7 @@ from scipy.cluster.hierarchy import fcluster, ward
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from skfd.utils import Indices, Points, class_means, labelling_costs, neighbours
+from skfd.utils import FEWEST_PER_CLASS, Indices, Points, class_means, labelling_costs, neighbours
 
 _NEIGHBOURS = 4  # a cluster of five rows is the smallest that can stand apart
 _FEWEST_ROWS = 20  # fewer show no gaps
@@ -73,5 +73,5 @@ class TargetClusters:
 
 def classes_are_clusters(inputs: Points, y: Indices, n_classes: int) -> bool:
     """Tell whether the source's classes are compact and apart, as relabelling supposes."""
-    means, shares = class_means(inputs, y, n_classes)
-    return bool(shares.all() and np.mean(cdist(inputs, means).argmin(axis=1) != y) <= _STRAYS)
+    strays = np.mean(cdist(inputs, class_means(inputs, y, n_classes)[0]).argmin(axis=1) != y)
+    return bool(np.bincount(y, minlength=n_classes).min() >= FEWEST_PER_CLASS and strays <= _STRAYS)

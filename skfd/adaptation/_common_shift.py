@@ -1,8 +1,8 @@
 """Finding a shift that the whole target shares, such as another sensor's offset and gain.
 
 Three hypotheses are fitted by maximum likelihood, each with a class mix of its own: no shift, an
-offset and a gain, and a linear map. The simplest wins unless another is clearly better. The winner
-counts only if it explains the target about as well as a mixture fitted to the target itself.
+offset and a gain, and a linear map. The simplest wins unless another repays its parameters. The
+winner counts only if it explains the target about as well as a mixture fitted to the target itself.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from scipy.special import log_softmax
 from sklearn.utils.extmath import randomized_svd
 
 from skfd.adaptation._mixture import ClassMixture
-from skfd.utils import Indices, Points, column_scales, spread_sample
+from skfd.utils import FEWEST_PER_CLASS, Indices, Points, column_scales, spread_sample
 
 NO_SHIFT, OFFSET_AND_GAIN, LINEAR_MAP = "none", "offset and gain", "linear map"
 
@@ -27,7 +27,8 @@ _MOST_ROWS = 400  # of the target: enough to place a map, and quick
 _ABSENT = 0.005  # a class with a smaller share has under two of those rows
 _FLAT = 1e-4  # a spread this far below the largest is rounding error
 _FEWEST_ROWS = 50  # with fewer, the target's own mixture is no yardstick
-_CLEAR_GAIN = 0.03  # nats per row by which a richer hypothesis must win. Resampling gives less.
+# A fit is contested by one within this many nats per row, if a class's share differs by a fifth.
+_CLOSE, _OTHER_MIX = 0.06, 0.2
 # The target's added noise, as shares of the source's variance: least, at the start, and most.
 # More than the most would blur any shape into a fit.
 _NOISE = 1e-4, 0.01, 0.3
@@ -36,6 +37,7 @@ _MISFIT = 0.075  # nats per axis that the winner may fall short: a spread that i
 _OUTSIDE, _EDGE = 1 / 3, 0.01
 _MOVE_COST = 0.07  # nats per source variance moved. Of two like fits, the smaller move wins.
 _MAJORITY = 0.6  # a class with this share dominates the target
+_ROWS_PER_PARAMETER = 1.5  # each row gives ten numbers where the parameters are many
 _FOLDS = 4
 _MOST_STEPS = 60  # of L-BFGS. A map that fits is found in about twenty.
 
@@ -46,6 +48,7 @@ class CommonShift:
 
     kind: str
     mix: Points  # each class's share of the target under this hypothesis
+    contested: bool  # another mix explains the target nearly as well
     gain: float = 1.0
     offset: Any = 0.0
     left: Any = None
@@ -84,8 +87,9 @@ class _Hypothesis:
     offset: Points
     mix: Points
     log_likelihood: float  # per row
-    complexity: float  # Schwarz's charge for its parameters, per row
+    merit: float  # the same, less Schwarz's charge for its parameters
     move: float  # the mean squared distance by which it moves a row
+    contested: bool = False
 
 
 def find_common_shift(
@@ -109,7 +113,7 @@ def find_common_shift(
     source, target = source[modelled] @ axes.T, target @ axes.T
     size = np.sqrt(source.var(axis=0).sum())
     if (
-        np.bincount(y[modelled], minlength=n_classes).min() < 2
+        np.bincount(y[modelled], minlength=n_classes).min() < FEWEST_PER_CLASS
         or min(size, target.std(axis=0).sum()) < _FLAT
     ):
         return None
@@ -117,12 +121,12 @@ def find_common_shift(
     if best is None:
         return None
     if best.kind == NO_SHIFT:
-        return CommonShift(NO_SHIFT, best.mix)
+        return CommonShift(NO_SHIFT, best.mix, best.contested)
 
     # The map was fitted on the main components. Its gain and offset hold for the others too.
     forward = np.linalg.inv(best.matrix)
     gain = float(abs(np.linalg.det(forward)) ** (1 / len(axes)))
-    shift = CommonShift(best.kind, best.mix, gain)
+    shift = CommonShift(best.kind, best.mix, best.contested, gain)
     if best.kind == LINEAR_MAP:
         rest = (forward - gain * np.eye(len(axes))) @ axes
         varies = np.ptp(X, axis=0) > 0
@@ -150,15 +154,24 @@ def _simplest_hypothesis(source: Points, y: Indices, target: Points) -> _Hypothe
         scale = np.sqrt(variance / target.var(axis=0).sum())
         starts.append((scale * np.eye(n_axes), mean - scale * target.mean(axis=0), mix))
 
-    for kind in [OFFSET_AND_GAIN, LINEAR_MAP][: 1 + outside]:
+    # A linear map can also spread one class over several. So it needs rows enough for its
+    # many parameters, and must not break up a class that dominates the unmoved target.
+    enough_rows = len(target) >= _ROWS_PER_PARAMETER * n_axes * (n_axes + 1)
+    kinds = [OFFSET_AND_GAIN, LINEAR_MAP] if outside and enough_rows else [OFFSET_AND_GAIN]
+    unmoved_share, tried = best.mix.max(), [best]
+    for kind in kinds:
         fits = [_fit(model, target, kind, *start, noisy=outside) for start in starts]
+        tried += fits
         fit = max(fits, key=lambda fit: fit.log_likelihood - _MOVE_COST * fit.move)
         # One big cluster fits any class once it may move, so it cannot earn another name.
         renames = fit.mix.max() > _MAJORITY and fit.mix.argmax() != commonest
-        gain = fit.log_likelihood - fit.complexity - (best.log_likelihood - best.complexity)
-        if gain > _CLEAR_GAIN and not renames:
+        splits = kind == LINEAR_MAP and unmoved_share > max(_MAJORITY, 2 * fit.mix[commonest])
+        if fit.merit > best.merit and not (renames or splits):
             best = fit
-    return best if best.log_likelihood > _own_likelihood(target) - _MISFIT * n_axes else None
+    if best.log_likelihood < _own_likelihood(target) - _MISFIT * n_axes:
+        return None
+    rivals = [fit for fit in tried if np.abs(fit.mix - best.mix).max() > _OTHER_MIX]
+    return replace(best, contested=any(fit.merit > best.merit - _CLOSE for fit in rivals))
 
 
 def _fit(
@@ -213,7 +226,8 @@ def _fit(
         offset,
         mix,
         -found.fun,
-        complexity=n_free * np.log(n_rows) / 2 / n_rows,
+        # A map also gains from the sampling error of the source, so both machines' rows count.
+        merit=-found.fun - n_free * np.log(n_rows) / 2 * (1 / n_rows + 1 / model.n_rows),
         move=((moved - target) ** 2).sum(axis=1).mean(),
     )
 

@@ -11,6 +11,7 @@ from scipy.cluster.hierarchy import fcluster, ward
 from skfd.utils import Indices, Points, class_means
 
 _MOST_COMPONENTS = 8  # per class
+_BLUR = 0.2  # of a class's covariance, shared among its pieces
 _RIDGE = 0.01  # of the mean variance, added in every direction so that none is exactly flat
 
 
@@ -29,7 +30,7 @@ class ClassMixture:
     def __init__(
         self, points: Points, y: Indices, rows_per_axis: int = 8, most: int = _MOST_COMPONENTS
     ) -> None:
-        n_axes = points.shape[1]
+        self.n_rows, n_axes = points.shape
         prior_rows = n_axes + 2  # the fewest that give a covariance a finite mean
         component = np.zeros(len(y), np.intp)
         classes: list[int] = []
@@ -50,6 +51,11 @@ class ClassMixture:
         pooled += np.eye(n_axes) * (_RIDGE * pooled.diagonal().mean() + 1e-9)
         counts = shares[:, None, None] * len(y)
         covariances = (scatters + prior_rows * pooled) / (counts + prior_rows)
+        # Cutting a class into pieces leaves dips between them, which a little blur fills in.
+        for label in np.unique(y):
+            own = self.classes == label
+            if own.sum() > 1:
+                covariances[own] += _BLUR * np.cov(points[y == label].T) / own.sum()
         self.variances, self.axes = np.linalg.eigh(covariances)
 
     def explain(self, points: Points, log_mix: NDArray[Any], noise: float = 0.0) -> Explanation:

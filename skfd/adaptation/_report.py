@@ -46,6 +46,8 @@ def describe_adaptation(paired: PairedBatches, distance: float) -> dict[str, Any
         action = "Features were not aligned, which is the safe choice."
     lies = f"The target lies {distance:.1f} class spreads from the source."
     trusted = estimate is not None and evidence is not None and bool(estimate.decided.all())
+    if trusted and shift is not None and shift.contested:
+        trusted, action = False, f"{action} Another class mix would explain it nearly as well."
     # A cluster that has moved far may have taken the name of a class that seems absent.
     if trusted and shift is None and distance > _NEAR and not np.all(paired.mix):
         trusted, action = False, f"{action} Some classes seem absent, so the names are a guess."

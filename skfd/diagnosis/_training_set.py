@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 # How much of a class's training draws each kind of row gets, where the class has that kind.
 _SHARES = {"source": 1.0, "target": 0.5, "simulated": 3.0}
+_FULL_SHARE_ROWS = 20  # fewer real rows get less than their share, or they would be memorised
 _HEALTHY_ODDS = 2.0  # against each fault, since machines are mostly healthy
 _HEALTHY_QUANTILE = 0.75  # a fault's envelope must be livelier than this share of healthy ones
 
@@ -28,11 +29,17 @@ def blend(
     parts: dict[str, LabelledFeatures], is_normal: NDArray[np.bool_]
 ) -> tuple[LabelledFeatures, NDArray[np.float64]]:
     """Join the kinds of rows, and return them with how often each is to be drawn."""
-    if "source" in parts and "simulated" in parts:
-        parts = parts | {"source": _visible(parts["source"], parts["simulated"], is_normal)}
+    if simulated := parts.get("simulated"):
+        real = {
+            k: _visible(p, simulated, is_normal) for k, p in parts.items() if p is not simulated
+        }
+        parts = parts | real
     rows = LabelledFeatures(*map(np.concatenate, zip(*parts.values(), strict=True)))
     weights = np.concatenate(
-        [_SHARES[kind] / np.bincount(c)[c] for kind, (_, c, _) in parts.items()]
+        [
+            _SHARES[kind] / np.maximum(np.bincount(c)[c], _FULL_SHARE_ROWS if simulated else 1)
+            for kind, (_, c, _) in parts.items()
+        ]
     )
     odds = np.where(is_normal, _HEALTHY_ODDS, 1)
     return rows, weights * odds[rows.classes] / np.bincount(rows.classes, weights)[rows.classes]

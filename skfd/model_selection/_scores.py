@@ -118,10 +118,13 @@ def _agreement_with_shift(
 ) -> float:
     """Where one shift explains the target, the shifted source says what its labels are."""
     moved, present = shift(source), np.isin(y, shift.present)
-    units = column_scales(np.r_[moved, target])
+    units = column_scales(moved, target)
     expected = np.full(len(target), shift.present[0])
     if len(shift.present) > 1:
-        reference = SVC(class_weight="balanced").fit(moved[present] / units, y[present])
+        # Halfway between equal classes and the target's mix, a rare class is neither lost nor
+        # swollen with its neighbours' rows.
+        weights = (np.sqrt(shift.mix) / np.bincount(y))[y[present]]
+        reference = SVC().fit(moved[present] / units, y[present], weights / weights.mean())
         expected = reference.predict(target / units)
     if hasattr(evidence.X, "columns"):
         moved = pd.DataFrame(moved, columns=evidence.X.columns)

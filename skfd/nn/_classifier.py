@@ -254,9 +254,10 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
             X = batches.rows.X
             size = int(np.clip(_SCALING_VALUES // X[0].size, *_SCALING_ROWS))
             sample = X[batches.sample(size)]
-            if others is not None:
-                sample = np.concatenate([sample, others[:size]])
-            network.fit_scaling(sample, shared=X.ndim == 2 and module in ("spectrum", "waveform"))
+            others = None if others is None else others[:size]
+            network.fit_scaling(
+                sample, others, shared=X.ndim == 2 and module in ("spectrum", "waveform")
+            )
         return network.to(batches.rows.device)
 
     def _net_settings(self, network: Network) -> dict[str, Any]:

@@ -61,12 +61,17 @@ class Network(nn.Module):
         self.head = nn.Linear(n_features, n_classes)
         self.prototypes: Prototypes | None = None
 
-    def fit_scaling(self, sample: NDArray[Any], *, shared: bool) -> None:
-        """Standardise inputs like ``sample``, with one mean and scale for all if ``shared``."""
+    def fit_scaling(
+        self, sample: NDArray[Any], others: NDArray[Any] | None, *, shared: bool
+    ) -> None:
+        """Standardise inputs like ``sample``, with one mean and scale for all if ``shared``.
+
+        A table's columns are also scaled to suit the ``others``, which are rows of the target.
+        """
         axes = None if shared else (0, *range(2, sample.ndim))
         mean = sample.mean(axis=axes, dtype=np.float64)
         if axes == (0,):
-            scale = column_scales(sample)
+            scale = column_scales(sample, others)
         else:
             scale = sample.std(axis=axes, dtype=np.float64)
             scale = np.where(scale > np.finfo(np.float32).eps * np.abs(mean), scale, 1)

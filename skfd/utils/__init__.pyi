@@ -2,6 +2,7 @@ from ._checks import check_choice as check_choice
 from ._checks import check_count as check_count
 from ._checks import check_memory as check_memory
 from ._checks import check_number as check_number
+from ._cluster_space import FEWEST_PER_CLASS as FEWEST_PER_CLASS
 from ._cluster_space import Points as Points
 from ._cluster_space import Projection as Projection
 from ._cluster_space import class_means as class_means

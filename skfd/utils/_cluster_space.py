@@ -15,6 +15,7 @@ from skfd.utils._scales import column_scales
 
 Points = NDArray[np.float64]
 
+FEWEST_PER_CLASS = 5  # source rows, below which a class has no measurable shape
 _N_COMPONENTS = 24  # several for each class of a usual problem. The rest is mostly noise.
 # The cost of moving a class, against the spread within it. At a quarter, a cluster gets a class
 # of its own if that class must move less than twice the cluster's distance from its neighbour.

@@ -31,9 +31,9 @@ from skfd.weighting._indicators import instance_mmd, label_divergence, median_ga
 _OWN_CLASS_ROWS = 500  # source rows that stand in for a class with no target label
 
 
-def linear_model() -> Pipeline:
+def linear_model(C: float = 1.0) -> Pipeline:
     """Return a classifier for rows of any shape that is too simple to memorise wrong labels."""
-    regression = LogisticRegression(class_weight="balanced", max_iter=1000)
+    regression = LogisticRegression(C=C, class_weight="balanced", max_iter=1000)
     return make_pipeline(FunctionTransformer(summarize), StandardScaler(), regression)
 
 
