@@ -154,6 +154,8 @@ def test_a_mostly_healthy_machine_at_another_speed():
         WDAClassifier(random_state=0).fit(source, labels, given).predict(target)
         for given in (None, target[healthy], target[few])
     )
-    missed = [np.char.startswith(p[~healthy], "N").mean() for p in (plain, on_healthy)]
-    assert missed[1] <= missed[0] + 0.02
+    stated = WDAClassifier(target_proportions={truth[healthy][0]: 1}, random_state=0)
+    on_stated = stated.fit(source, labels, target[healthy]).predict(target)
+    missed = [np.char.startswith(p[~healthy], "N").mean() for p in (plain, on_healthy, on_stated)]
+    assert max(missed[1:]) <= missed[0] + 0.02
     assert balanced_accuracy_score(truth, on_few) > 0.85

@@ -221,3 +221,9 @@ def test_the_papers_weights_are_not_rescaled():
     preset = presets.motl_paper(module="table", max_epochs=2, callbacks=[Weights()])[-1]
     weights = preset.fit(X, POLLUTED, *FEW).source_weights_.astype(np.float32)
     assert seen and np.isin(seen, weights).all()
+
+
+def test_a_lone_labelled_row_is_not_kept_as_a_centre():
+    few = other_machine(3, 1, [0] * 3)
+    model = MOTLClassifier(**QUICK).fit(*other_machine(300, 0, np.linspace(-3, 3, 300)), *few)
+    assert model.transfer_loss_ > 0.9 and model.net_.module_.prototypes is None

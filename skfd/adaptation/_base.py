@@ -56,11 +56,13 @@ module : str, torch module or its class, optional
     alignment_weight : float or "auto", default="auto"
         Weight of the alignment loss. 0 gives the source-only model.
     target_proportions : "estimate", "source" or mapping, default="estimate"
-        The target's class mix. ``"source"`` assumes the source's, as the papers do, and
-        raises false alarms on a mostly healthy machine. A mapping gives each label's share.
+        The target's class mix. An estimate also looks for a shift of the whole target, and
+        leaves the model unadapted where nothing bears it out. ``"source"`` assumes the source's
+        mix, as the papers do, and raises false alarms on a mostly healthy machine. A mapping
+        gives each label's share.
     warmup : float or "auto", default="auto"
-        Share of the epochs that train on the source alone. ``"auto"`` is 0.3 where the mix is
-        estimated, which needs a trained network, and otherwise 0.
+        Share of the epochs that train on the source alone. ``"auto"`` is 0.3, or 0 if the
+        mix is stated and holds every class, since then no trained network need judge the target.
     target_batch_norm : bool, default=True
         Normalise the target by its own batch statistics.
 {PARAMETERS}"""
@@ -297,7 +299,9 @@ class AdaptationClassifier(NeuralClassifier):
         stage.fingerprint, paired = fingerprint, None
         if sampler is not None:
             groups = None if groups is None else recording_numbers(target, groups)
-            warmup = _WARMUP * (mix is None) if isinstance(self.warmup, str) else self.warmup
+            warmup = self.warmup
+            if isinstance(warmup, str):
+                warmup = _WARMUP if mix is None or not mix.all() else 0
             n_warmup = max(int(warmup * self.max_epochs), mix is None)
             paired = PairedBatches(source, sampler, groups, mix, network, n_warmup, shift)
             stage.epoch_batches, stage.first_judged_epoch = paired, n_warmup + SETTLING_EPOCHS

@@ -124,11 +124,11 @@ def _with_consensus(logits: NDArray[Any], groups: Indices | None) -> tuple[Indic
     return labels, shares.max(axis=1) >= _DECIDED
 
 
-def mean_shift(source: SourceBatches, target: RowSampler, labels: Indices) -> NDArray[np.float32]:
+def mean_shift(source: SourceBatches, target: RowSampler, mix: Mix) -> NDArray[np.float32]:
     """Return how far the target's rows lie from the source's rows of the same class, on average."""
     source_rows, target_rows = sample_both(source, target)
-    y, n_classes = source.y[source_rows], max(labels.max(), source.y.max()) + 1
-    weights = class_mix(labels[target_rows], n_classes)[y] / np.bincount(y)[y]
+    y = source.y[source_rows]
+    weights = mix[y] / np.bincount(y)[y]
     expected = np.tensordot(weights.astype(np.float32), source.rows.X[source_rows], 1)
     shift = (target.X[target_rows].mean(axis=0) - expected).astype(np.float32)
     return shift.mean(axis=-1, keepdims=True) if shift.ndim == 3 else shift  # timing is arbitrary

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from skfd.adaptation._training import PairedBatches
-from skfd.utils import Indices, Projection, class_means
+from skfd.utils import Indices, Projection, class_means, spread_sample
 
+_DISTANCE_ROWS = 200  # of each machine. A fixed number keeps distances comparable between fits.
 _NEAR = 1  # class spreads: a row this near a source row could belong to its class unmoved
 _FINDINGS = {
     "none": "The source explains it as it is.",
@@ -25,6 +26,7 @@ _FINDINGS = {
 
 def target_distance(X: NDArray[Any], y: Indices, X_target: NDArray[Any]) -> float:
     """Return the median distance from a target row to the nearest source row, in class spreads."""
+    X, y, X_target = (spread_sample(rows, _DISTANCE_ROWS) for rows in (X, y, X_target))
     project = Projection(X, X_target, by_column=X.ndim == 2)
     source, target = project(X), project(X_target)
     means, _ = class_means(source, y, y.max() + 1)
@@ -36,7 +38,7 @@ def describe_adaptation(paired: PairedBatches, distance: float) -> dict[str, Any
     """Return a classifier's ``adaptation_``."""
     estimate, shift = paired.estimate, paired.shift
     evidence = estimate.evidence if estimate else None if paired.mix is None else "stated"
-    aligned = paired.aligns and paired.mix is not None
+    aligned = bool(paired.aligns)
     corrected = estimate.corrected if estimate else 0.0
     kind = shift.kind if shift else "by class" if evidence == "clusters" else "unknown"
     action = "Features were aligned."

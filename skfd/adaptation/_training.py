@@ -11,7 +11,7 @@ from torch import Tensor
 from skfd.adaptation._alignment import Alignment, BatchPair
 from skfd.adaptation._class_mix import Mix, TargetLabels, class_mix, estimate_labels, mean_shift
 from skfd.adaptation._common_shift import CommonShift
-from skfd.nn import Batch, Network, Objective, RowSampler, SourceBatches, batch_norms
+from skfd.nn import Batch, Network, Objective, RowSampler, SourceBatches, batch_norms, infer
 from skfd.utils import Indices
 
 _TOLERATED = 0.002  # share of wrong labels that is not worth correcting: one row in 500
@@ -48,7 +48,7 @@ class PairedBatches:
         self.shift = shift
         self.rng = source.rng
         self.estimate: TargetLabels | None = None
-        self.aligns = True
+        self.aligns: bool | None = None  # decided after the warm-up
         self.absent_shift: Tensor | None = None  # per class, and 0 where the target has it
         self.labels: Indices | None = None
         self.used = np.ones(len(target), bool)
@@ -57,22 +57,27 @@ class PairedBatches:
         """Return the batches of the epoch with this number, from 1."""
         if epoch <= self.n_warmup:
             return iter(self.source)
-        if self.mix is None:
-            self.mix = self._estimate_mix()
-        return self._paired(self.mix) if self.aligns else iter(self.source)
+        if self.aligns is None:
+            self._look_at_target()
+        return self._paired(self.mix) if self.aligns and self.mix is not None else iter(self.source)
 
-    def _estimate_mix(self) -> Mix:
-        """Label the target, and decide whether aligning it is safe and of any use."""
-        estimate = estimate_labels(self.network, self.source, self.target, self.groups, self.shift)
-        self.estimate, self.labels, self.used = estimate, estimate.labels, estimate.decided
-        mix = class_mix(self.labels[self.used], self.network.head.out_features)
-        # Alignment can blur the classes that the target does not show, so it needs a reason.
-        needless = not mix.all() and estimate.corrected <= _TOLERATED
-        self.aligns = bool(estimate.evidence and self.used.any() and not needless)
-        if self.aligns and not mix.all():
-            shift = np.multiply.outer(mix == 0, mean_shift(self.source, self.target, self.labels))
+    def _look_at_target(self) -> None:
+        """Settle the target's mix, and whether aligning is safe and of any use."""
+        borne_out, wrong = True, 1.0
+        if self.mix is None:
+            estimate = estimate_labels(
+                self.network, self.source, self.target, self.groups, self.shift
+            )
+            self.estimate, self.labels, self.used = estimate, estimate.labels, estimate.decided
+            self.mix = class_mix(self.labels[self.used], self.network.head.out_features)
+            borne_out, wrong = bool(estimate.evidence and self.used.any()), estimate.corrected
+        elif self.mix.max() == 1:  # a stated mix of one class labels every row
+            wrong = np.mean(infer(self.network, self.target.X).argmax(axis=1) != self.mix.argmax())
+        # Alignment can blur the classes that the target does not show, so then it needs a reason.
+        self.aligns = bool(borne_out and (self.mix.all() or wrong > _TOLERATED))
+        if self.aligns and not self.mix.all():
+            shift = np.multiply.outer(self.mix == 0, mean_shift(self.source, self.target, self.mix))
             self.absent_shift = torch.as_tensor(shift, device=self.target.device)
-        return mix
 
     def _paired(self, mix: Mix) -> Iterator[Batch]:
         source, labels = self.source, self.labels

@@ -61,13 +61,15 @@ def fit_discriminant(
         return model
 
     examples = _summarize(target, labelled)
-    model = fitted(examples, known)
+    model, names = fitted(examples, known), known
     unlabelled = np.setdiff1d(np.arange(len(target)), labelled)
     if len(unlabelled):
         others = _summarize(target, spread_sample(unlabelled, size))
         for _ in range(_ROUNDS):
-            model = fitted(np.r_[examples, others], np.r_[known, _nearest(model, others)])
-    return model
+            names = np.r_[known, _nearest(model, others)]
+            model = fitted(np.r_[examples, others], names)
+    # The centre of a single row is that row, unless it is an image, and a model file holds none.
+    return model if target.ndim == 4 or np.bincount(names).min() > 1 else None
 
 
 def _summarize(X: NDArray[Any], rows: Indices) -> Points:
