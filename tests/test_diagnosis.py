@@ -16,7 +16,7 @@ from skfd import (
 )
 from skfd.datasets import fetch_hit_sm, fetch_uestc
 from skfd.recordings import condition_of
-from tests.helpers import needs_data, simulated, textbook
+from tests.helpers import BEARING, needs_data, simulated, textbook
 
 THREE = ["normal", "inner", "outer"]
 SMALL = {"n_simulated": 450, "random_state": 0}
@@ -197,3 +197,14 @@ def test_real_machines_and_real_ball_faults():
     X, _ = windows(recordings)
     table = diagnose(BearingDiagnoser(random_state=0).fit(*source, X_target=X), X)
     assert table["fault"].tolist() == [r.label.replace("ball", "uncertain") for r in recordings]
+
+
+def test_the_line_check_uses_the_facts_that_the_models_envelope_was_given():
+    def bare(label, seed):
+        return replace(textbook(label, seed=seed), rpm=None, bearing=None)
+
+    front = EnvelopeTransformer(flatten=True, rpm=1500, bearing=BEARING)
+    model = make_pipeline(front, SVC()).fit(*windows([bare(c, s) for c in THREE for s in range(3)]))
+    table = diagnose(model, windows([bare("outer", 9), bare("ball", 9)])[0])
+    assert table["fault"].tolist() == ["outer", "uncertain"]
+    assert "ball fault lines" in table.loc[1, "reason"]

@@ -22,7 +22,7 @@ _CLASS_HOMES = (
     "skorch.callbacks.training", "scipy.interpolate._interpolate", "scipy.interpolate._bsplines",
 )  # fmt: skip
 _FUNCTION_HOMES = (
-    "sklearn.metrics", "sklearn.feature_selection", "sklearn.preprocessing",
+    "sklearn.cluster", "sklearn.metrics", "sklearn.feature_selection", "sklearn.preprocessing",
     "sklearn.neural_network._base", "scipy.fft", "scipy.ndimage", "scipy.signal", "scipy.special",
     "scipy.spatial.distance", "scipy.stats._stats_py", "torch.nn.functional", "torch._C._nn",
     "torch.nn.init",
@@ -35,6 +35,7 @@ _NAMES = {
     "builtins.abs", "builtins.frozenset", "builtins.print", "functools.partial",
     "numpy.array", "numpy.asarray", "numpy.ascontiguousarray", "numpy.dtype",
     "ot.backend.NumpyBackend", "ot.da.distribution_estimation_uniform", "ot.utils.OTResult",
+    "scipy._lib.array_api_compat.numpy._aliases.asarray",  # every spline holds it
     "sklearn.utils._bunch.Bunch",
     "sklearn.utils._metadata_requests.MetadataRequest",
     "sklearn.utils._metadata_requests.MetadataRouter",
