@@ -303,7 +303,7 @@ class AdaptationClassifier(NeuralClassifier):
             if isinstance(warmup, str):
                 warmup = _WARMUP if mix is None or not mix.all() else 0
             n_warmup = max(int(warmup * self.max_epochs), mix is None)
-            paired = PairedBatches(source, sampler, groups, mix, network, n_warmup, shift)
+            paired = PairedBatches(source, sampler, groups, mix, network, n_warmup, shift, distance)
             stage.epoch_batches, stage.first_judged_epoch = paired, n_warmup + SETTLING_EPOCHS
         history = self._train(network, stage)
 
@@ -313,7 +313,7 @@ class AdaptationClassifier(NeuralClassifier):
                 mix = class_mix(infer(network, target).argmax(axis=1), len(self.classes_))
             self.target_proportions_ = mix
         if paired is not None:
-            self.adaptation_ = describe_adaptation(paired, distance)
+            self.adaptation_ = describe_adaptation(paired)
         return network, history
 
     def _given_mix(self, source_mix: Mix) -> Mix | None:

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from skfd.adaptation._training import PairedBatches
+from skfd.adaptation._training import NEAR, PairedBatches
 from skfd.utils import Indices, Projection, class_means, spread_sample
 
 _DISTANCE_ROWS = 200  # of each machine. A fixed number keeps distances comparable between fits.
-_NEAR = 1  # class spreads: a row this near a source row could belong to its class unmoved
 _FINDINGS = {
     "none": "The source explains it as it is.",
     "offset and gain": "An offset and a gain explain it, so the source was moved onto it.",
@@ -34,9 +33,9 @@ def target_distance(X: NDArray[Any], y: Indices, X_target: NDArray[Any]) -> floa
     return float(np.median(cdist(target, source).min(axis=1)) / (spread or 1))
 
 
-def describe_adaptation(paired: PairedBatches, distance: float) -> dict[str, Any]:
+def describe_adaptation(paired: PairedBatches) -> dict[str, Any]:
     """Return a classifier's ``adaptation_``."""
-    estimate, shift = paired.estimate, paired.shift
+    estimate, shift, distance = paired.estimate, paired.shift, paired.distance
     evidence = estimate.evidence if estimate else None if paired.mix is None else "stated"
     aligned = bool(paired.aligns)
     corrected = estimate.corrected if estimate else 0.0
@@ -51,7 +50,7 @@ def describe_adaptation(paired: PairedBatches, distance: float) -> dict[str, Any
     if trusted and shift is not None and shift.contested:
         trusted, action = False, f"{action} Another class mix would explain it nearly as well."
     # A cluster that has moved far may have taken the name of a class that seems absent.
-    if trusted and shift is None and distance > _NEAR and not np.all(paired.mix):
+    if trusted and shift is None and distance > NEAR and not np.all(paired.mix):
         trusted, action = False, f"{action} Some classes seem absent, so the names are a guess."
     return {
         "distance": distance,

@@ -14,6 +14,7 @@ from skfd.adaptation._common_shift import CommonShift
 from skfd.nn import Batch, Network, Objective, RowSampler, SourceBatches, batch_norms, infer
 from skfd.utils import Indices
 
+NEAR = 2**0.5  # in class spreads: as far apart as two rows of one class typically are
 _TOLERATED = 0.002  # share of wrong labels that is not worth correcting: one row in 500
 
 
@@ -22,7 +23,7 @@ class PairedBatches:
 
     Where the target is short of a class, source rows of that class fill its batch. A
     healthy target is then never pulled towards a fault, and batch normalisation sees
-    one mix on both sides. Those of a class that the target lacks are first moved as the
+    one mix on both sides. Those of a class that a distant target lacks are first moved as the
     target's own rows have moved, so that the move itself is not learned as a sign of health.
 
     The source is trained alone for ``n_warmup`` epochs. If the target's ``mix`` is not
@@ -38,6 +39,7 @@ class PairedBatches:
         network: Network,
         n_warmup: int,
         shift: CommonShift | None,
+        distance: float,
     ) -> None:
         self.source = source
         self.target = target
@@ -46,6 +48,7 @@ class PairedBatches:
         self.network = network
         self.n_warmup = n_warmup
         self.shift = shift
+        self.distance = distance
         self.rng = source.rng
         self.estimate: TargetLabels | None = None
         self.aligns: bool | None = None  # decided after the warm-up
@@ -73,9 +76,11 @@ class PairedBatches:
             borne_out, wrong = bool(estimate.evidence and self.used.any()), estimate.corrected
         elif self.mix.max() == 1:  # a stated mix of one class labels every row
             wrong = np.mean(infer(self.network, self.target.X).argmax(axis=1) != self.mix.argmax())
-        # Alignment can blur the classes that the target does not show, so then it needs a reason.
-        self.aligns = bool(borne_out and (self.mix.all() or wrong > _TOLERATED))
-        if self.aligns and not self.mix.all():
+        # Pulling a distant target in can blur the classes that it does not show, so that is done
+        # only if there are mistakes to correct.
+        risky = self.distance > NEAR and not self.mix.all()
+        self.aligns = bool(borne_out and (wrong > _TOLERATED or not risky))
+        if self.aligns and risky:
             shift = np.multiply.outer(self.mix == 0, mean_shift(self.source, self.target, self.mix))
             self.absent_shift = torch.as_tensor(shift, device=self.target.device)
 
