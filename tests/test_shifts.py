@@ -119,6 +119,21 @@ def test_where_nothing_explains_the_target_the_model_is_the_source_only_one():
     assert "cannot be trusted" in model.adaptation_["summary"] and plain.adaptation_ is None
 
 
+@pytest.mark.parametrize("shape", [(6,), (1, 6)])
+def test_two_faulty_rows_among_thousands_are_not_explained_away(shape):
+    target, truth = blobs((4000, 2, 0), shift=0.7, seed=1)
+    source, target = X.reshape(-1, *shape), target.reshape(-1, *shape)
+    assert_array_equal(
+        WDAClassifier(random_state=0).fit(source, y, target).predict(target[-2:]), truth[-2:]
+    )
+
+
+def test_the_name_of_one_distant_cluster_is_called_a_guess():
+    target, _ = blobs((200, 0, 0), shift=np.array([0, 0, 0, 9, 0, 0]), seed=1)
+    report = WDAClassifier(random_state=0).fit(X, y, target).adaptation_
+    assert not report["mix_trusted"] and "a guess" in report["summary"]
+
+
 def test_the_distance_grows_with_the_shift():
     wine, labels = load_wine(return_X_y=True)
     source, target = (wine[::2], labels[::2]), wine[1::2]

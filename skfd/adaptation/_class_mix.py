@@ -23,6 +23,7 @@ _DECIDED = 0.65  # a recording whose best class has a lower mean probability cou
 # A row's logits gain twice the log of its recording's probabilities, floored at 0.1. That moves
 # a row by at most 4.8, so one that is over 99% sure keeps its label: a fault may start midway.
 _CONSENSUS_WEIGHT, _CONSENSUS_FLOOR = 2, 0.1
+_SURE = 0.9  # a row this sure keeps its label. Rows that stray over a boundary are less sure.
 # Clustering takes up to 1,000 rows of each machine, or 64 MB if that is fewer.
 _SAMPLE_ROWS, _SAMPLE_VALUES = (100, 1000), 2**24
 
@@ -60,7 +61,9 @@ def estimate_labels(
     logits = infer(network, target.X)
     own = logits.argmax(axis=1)
     if shift is not None:
-        logits = np.where(np.isin(range(len(shift.mix)), shift.present), logits, -np.inf)
+        # The shift was fitted on a sample, which may have missed a rare class.
+        sure = softmax(logits, axis=1).max(axis=1, keepdims=True) >= _SURE
+        logits = np.where(sure | np.isin(range(len(shift.mix)), shift.present), logits, -np.inf)
     labels, decided = _with_consensus(logits, groups)
     evidence = None if groups is None else "recordings"
     if shift is not None:
@@ -105,9 +108,11 @@ def _by_clusters(
     if (corrected == own).all():
         return labels if clusters.follows_gaps(own) else None
     labels = labels.copy()
-    if len(target_rows) < len(target):  # the other rows follow their nearest sampled row
+    if len(target_rows) < len(target):
+        # Another row follows its nearest sampled row, if the network had labelled the two alike.
         for rows in row_chunks(target.X):
-            labels[rows] = corrected[cdist(place(target.X[rows]), points).argmin(axis=1)]
+            nearest = cdist(place(target.X[rows]), points).argmin(axis=1)
+            labels[rows] = np.where(labels[rows] == own[nearest], corrected[nearest], labels[rows])
     labels[target_rows] = corrected
     return labels
 

@@ -50,7 +50,8 @@ def describe_adaptation(paired: PairedBatches) -> dict[str, Any]:
     if trusted and shift is not None and shift.contested:
         trusted, action = False, f"{action} Another class mix would explain it nearly as well."
     # A cluster that has moved far may have taken the name of a class that seems absent.
-    if trusted and shift is None and distance > NEAR and not np.all(paired.mix):
+    lines_up = shift is not None and len(shift.present) > 1
+    if trusted and not lines_up and distance > NEAR and not np.all(paired.mix):
         trusted, action = False, f"{action} Some classes seem absent, so the names are a guess."
     return {
         "distance": distance,
