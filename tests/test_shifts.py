@@ -128,10 +128,13 @@ def test_two_faulty_rows_among_thousands_are_not_explained_away(shape):
     )
 
 
-def test_the_name_of_one_distant_cluster_is_called_a_guess():
-    target, _ = blobs((200, 0, 0), shift=np.array([0, 0, 0, 9, 0, 0]), seed=1)
-    report = WDAClassifier(random_state=0).fit(X, y, target).adaptation_
-    assert not report["mix_trusted"] and "a guess" in report["summary"]
+@pytest.mark.parametrize("seed", range(3))
+def test_one_distant_cluster_keeps_its_name_and_is_not_trusted(seed):
+    target, truth = blobs((200, 0, 0), shift=np.array([0, 0, 0, 9, 0, 0]), seed=seed + 1)
+    model = WDAClassifier(random_state=0).fit(X, y, target)
+    plain = WDAClassifier(random_state=0).fit(X, y)
+    assert model.score(target, truth) >= plain.score(target, truth) - 0.02
+    assert not model.adaptation_["mix_trusted"]
 
 
 def test_the_distance_grows_with_the_shift():
