@@ -22,6 +22,7 @@ from skfd.signal import AXES, is_impulsive, levels
 from skfd.utils import spread_sample
 
 UNCERTAIN = "uncertain"
+_IMPACTS = "impacts that no known fault explains: check the mounting, speed and bearing"
 
 _SURE = 0.7  # a lower probability or agreement is no verdict
 # Heights of a fault's harmonics over the spectrum's floor, at which noise alone stands near 1.
@@ -109,6 +110,8 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
             and is_too_quiet(X, rows[0], level.rms, usual)
         ):
             reason = "far quieter than this machine's other recordings: is it stopped?"
+        if reason == _IMPACTS and agreement < _SURE:  # the dissenting windows explain them
+            reason = None
         if not reason and min(probability, agreement) < _SURE:
             reason = "the windows disagree" if agreement < _SURE else "the model is unsure"
         verdicts.append(
@@ -150,7 +153,7 @@ def _doubt(
         verdict in AXES[:2] and lines is not None and lines[AXES.index(verdict)] < _ANY_LINE
     )
     if (verdict == "normal" or lacks_line) and is_impulsive(windows["signal"]):
-        return "impacts that no known fault explains: check the mounting, speed and bearing"
+        return _IMPACTS
     return None
 
 
