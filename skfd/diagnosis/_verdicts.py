@@ -98,20 +98,17 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
             reason = "the machine is stopped" if X["rpm"][rows[0]] == 0 else "the signal drops out"
         else:
             sample = spread_sample(rows, SAMPLED_WINDOWS)
-            reason = _doubt(
-                X[sample],
-                evidence.fault_lines(X, sample),
-                conditions[guess],
-                list(conditions.values()),
-            )
+            lines = evidence.fault_lines(X, sample)
+            reason = _doubt(X[sample], lines, conditions[guess], list(conditions.values()))
+            has_line = lines is not None and lines.max() > _CLEAR_LINE
+            if reason == _IMPACTS and has_line and agreement < _SURE:
+                reason = None  # a fault in some of the windows explains them
         if (
             not reason
             and conditions[guess] == "normal"
             and is_too_quiet(X, rows[0], level.rms, usual)
         ):
             reason = "far quieter than this machine's other recordings: is it stopped?"
-        if reason == _IMPACTS and agreement < _SURE:  # the dissenting windows explain them
-            reason = None
         if not reason and min(probability, agreement) < _SURE:
             reason = "the windows disagree" if agreement < _SURE else "the model is unsure"
         verdicts.append(
