@@ -4,7 +4,7 @@ TORCH ?= torch==2.13.0
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test docs benchmarks
+.PHONY: demo test docs benchmarks weights
 
 demo: $(VENV)/.run
 	MPLBACKEND=agg $(BIN)/python examples/plot_1_diagnose.py
@@ -21,9 +21,13 @@ docs: $(VENV)/.dev
 	rm -rf docs/_build docs/gallery docs/generated
 	$(BIN)/sphinx-build -q -W -b html docs docs/_build
 
-SUITES ?= A B C D E H
+SUITES ?= A B C D E G H
 benchmarks: $(VENV)/.benchmarks
 	$(BIN)/python -m benchmarks $(SUITES)
+
+# Retrains the network that ships in the package. It takes about half an hour on two cores.
+weights: $(VENV)/.run
+	$(BIN)/python -m tools.pretrain
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -6,6 +6,7 @@ import argparse
 
 from benchmarks import (
     accuracy,
+    blind,
     few_labels,
     paper_tables,
     search,
@@ -29,6 +30,7 @@ BENCHMARKS = {
     "D": (accuracy.suite_d, 3),
     "E": (few_labels.suite_e, 5),
     "F": (speed_and_width, 1),
+    "G": (blind.suite_g, 3),
     "H": (transfer.suite_h, 3),
     "labels": (accuracy.target_labels, 3),
     "ablation": (accuracy.ablation, 1),

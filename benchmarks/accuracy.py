@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 from unittest.mock import patch
@@ -24,36 +23,13 @@ from skfd import (
     make_windows,
     split_recordings,
 )
-from skfd.diagnosis import _diagnoser
-from skfd.signal import EnvelopeRecipe
 
 FOUR_CLASSES = (*CLASSES, "ball")
 SOURCE_ONLY, DIAGNOSER = "diagnoser, source only", "BearingDiagnoser()"
 ADAPT_LATER = "WDA, source only, then adapt()"
-SIMULATION_ONLY = "diagnoser, simulation only"
+SIMULATION_ONLY = "diagnoser, no source"
 
 fit_windows = cache(machines.fit_windows)
-
-
-@contextmanager
-def shared_simulations() -> Iterator[None]:
-    """Simulate once for fits that have the same seed and target. Their results do not change."""
-    simulate, done = _diagnoser.simulated_features, {}
-
-    def remembered(rng: Any, like: Any, conditions: Sequence[str], count: int) -> Any:
-        key = (
-            str(rng.bit_generator.state),
-            like["rpm"].tobytes(),
-            like["bpfo"][0],
-            *conditions,
-            count,
-        )
-        if key not in done:
-            done[key] = simulate(rng, like, conditions, count)
-        return done[key]
-
-    with patch.object(_diagnoser, "simulated_features", remembered):
-        yield
 
 
 def _wda(seed: int, **settings: Any) -> Any:
@@ -98,21 +74,20 @@ def transfer(
     )
     others = [source for source in sources if not source.startswith(target)]
     rows = []
-    with shared_simulations():
-        for name, make in models.items():
-            for source in [None] if name == SIMULATION_ONLY else others:
-                X, y = (
-                    fit_windows(source, (250,) * len(classes), classes=classes)
-                    if source
-                    else (None, None)
-                )
-                if name == ADAPT_LATER:
-                    model = make(seed).fit(X, y).adapt(X_target)
-                else:
-                    model = make(seed).fit(X, y, X_target=X_target)
-                predicted = model.predict(X_test)
-                task = {"pair": f"{source} → {target}", "mix": mix, "condition": condition}
-                rows.append(task | {"model": name, "seed": seed} | scores(y_test, predicted))
+    for name, make in models.items():
+        for source in [None] if name == SIMULATION_ONLY else others:
+            X, y = (
+                fit_windows(source, (250,) * len(classes), classes=classes)
+                if source
+                else (None, None)
+            )
+            if name == ADAPT_LATER:
+                model = make(seed).fit(X, y).adapt(X_target)
+            else:
+                model = make(seed).fit(X, y, X_target=X_target)
+            predicted = model.predict(X_test)
+            task = {"pair": f"{source} → {target}", "mix": mix, "condition": condition}
+            rows.append(task | {"model": name, "seed": seed} | scores(y_test, predicted))
     return rows
 
 
@@ -200,13 +175,12 @@ def _with_labels(target: str, seed: int, case: tuple[str, str]) -> Rows:
     X_test, y_test = machines.held_out_windows(target, condition=case[1], seed=seed)
     task = {"pair": target, "case": case[0] if case[1] == "clean" else case[1], "seed": seed}
     rows = []
-    with shared_simulations():
-        for count in 0, 1, 3:
-            chosen = machines.choose_labelled(truth, count, np.random.default_rng(seed))
-            labels = np.full(len(truth), None)
-            labels[chosen] = truth[chosen]
-            predicted = _diagnoser_with(seed).fit(X, y, X_target, labels).predict(X_test)
-            rows.append(task | {"model": f"{count} per class"} | scores(y_test, predicted))
+    for count in 0, 1, 3:
+        chosen = machines.choose_labelled(truth, count, np.random.default_rng(seed))
+        labels = np.full(len(truth), None)
+        labels[chosen] = truth[chosen]
+        predicted = _diagnoser_with(seed).fit(X, y, X_target, labels).predict(X_test)
+        rows.append(task | {"model": f"{count} per class"} | scores(y_test, predicted))
     return rows
 
 
@@ -239,7 +213,7 @@ def _without(name: str, replacement: Any, seed: int) -> BearingDiagnoser:
 def _ablate(target: str, seed: int, case: tuple[str, str]) -> Rows:
     models: dict[str, Callable[[int], Any]] = {
         DIAGNOSER: _diagnoser_with,
-        "without simulation": partial(_diagnoser_with, n_simulated=0),
+        "without the simulated rows": partial(_diagnoser_with, n_simulated=0),
         "without adaptation": MODELS[SOURCE_ONLY],
         SIMULATION_ONLY: _diagnoser_with,
         "without pooling by recording": partial(
@@ -253,20 +227,6 @@ def _ablate(target: str, seed: int, case: tuple[str, str]) -> Rows:
     }
     source = [MACHINES[MACHINES.index(target) - 1]]
     rows = transfer(target, seed, *case, models=models, sources=source)
-    # These change the features, so each needs simulations of its own.
-    for name, replaced in {
-        "without focus": (
-            "skfd.features._envelope.focus_on_harmonics",
-            lambda depths, *_: np.sqrt(depths),
-        ),
-        "without clipping tones": (
-            "skfd.features._envelope.EnvelopeRecipe",
-            partial(EnvelopeRecipe, tone_limit=1e9),
-        ),
-    }.items():
-        rows += transfer(
-            target, seed, *case, models={name: partial(_without, *replaced)}, sources=source
-        )
     return [row | {"case": case[0] if case[1] == "clean" else case[1]} for row in rows]
 
 

@@ -15,6 +15,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
+from skfd import Recording
 from skfd.nn import AsImage, resnet50
 
 
@@ -123,6 +124,23 @@ def plain_motl(
         kld = cross_entropy(net.head(a), labels, reduction="none")
     mmd = torch.as_tensor(-rbf_kernel(a.cpu(), b.cpu()).mean(axis=1), device=device)
     transfer(((-kld).sigmoid() + (-mmd).sigmoid()) / 2)
+
+
+def peak_rule(recording: Recording) -> str:
+    """Return the verdict of predictive-maintenance-mcp on the first channel."""
+    from predictive_maintenance_mcp.diagnostics import bearing_analyzer  # an extra
+
+    assert recording.bearing is not None
+    hz = np.multiply(recording.bearing.orders[:3], recording.rpm / 60)
+    found = bearing_analyzer.check_frequency_set(
+        np.atleast_2d(recording.signal)[0],
+        recording.fs,
+        dict(zip(("BPFO", "BPFI", "BSF"), hz.tolist(), strict=True)),
+        recording.rpm,
+    )
+    return {"BPFO": "outer", "BPFI": "inner", "BSF": "ball", None: "normal"}[
+        found["most_likely_fault"]
+    ]
 
 
 def fit_skada(

@@ -26,10 +26,10 @@ print(f"adapted:     {model.fit(Xs, ys, X_target=Xt).score(X_test, y_test):.0%}"
 
 # %%
 # The recommended estimator, and one verdict per recording.
-diagnoser = skfd.BearingDiagnoser(random_state=0).fit(Xs, ys, X_target=Xt)
+diagnoser = skfd.BearingDiagnoser().fit(Xs, ys, X_target=Xt)
 print(f"diagnoser:   {diagnoser.score(X_test, y_test):.0%}")
 verdicts = skfd.diagnose(diagnoser, X_test)
-print(verdicts[["name", "fault", "probability", "agreement", "rms", "kurtosis"]].round(2))
+print(verdicts[["name", "fault", "probability", "rpm", "order", "rms", "kurtosis"]].round(2))
 
 # %%
 # The evidence: lines at the outer race's frequency and its harmonics.

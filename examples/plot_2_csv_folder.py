@@ -37,10 +37,10 @@ for month, severity in enumerate([0, 0.1, 0.2, 0.5, 1, 2], 1):
 pd.DataFrame(rows).to_csv(manifest, index=False)
 
 # %%
-# The job itself. With no source, the diagnoser simulates the faults.
+# The job itself. The diagnoser is pretrained, so it needs no source.
 recordings = skfd.read_recordings(manifest, bearing=bearing, machine="fan")
 X, _ = skfd.make_windows(recordings, duration=0.5)
-model = skfd.BearingDiagnoser(random_state=0).fit(None, None, X_target=X)
+model = skfd.BearingDiagnoser().fit(None, None, X_target=X)
 print(skfd.diagnose(model, X)[["name", "time", "fault", "probability", "reason"]])
 EnvelopeSpectrumDisplay.from_recording(recordings[-1])
 

@@ -29,6 +29,7 @@ from .recordings import Bearing as Bearing
 from .recordings import Recording as Recording
 from .recordings import make_windows as make_windows
 from .recordings import split_recordings as split_recordings
+from .recordings import upgrade_windows as upgrade_windows
 from .weighting import InstanceWeightedClassifier as InstanceWeightedClassifier
 from .weighting import InstanceWeighter as InstanceWeighter
 from .weighting import MOTLClassifier as MOTLClassifier

@@ -35,25 +35,25 @@ def simulated(seed, **settings):
 def textbook(label, *, rpm=1500, bearing=BEARING, fs=12_000, seconds=2, level=1.5, seed=0, **facts):
     """A bearing signal from a model that shares no code with the package's simulator.
 
-    The shaft harmonics nearest the fault frequencies are the strongest.
+    The shaft harmonics nearest the fault frequencies are the strongest. ``rpm`` may be a trace.
     """
     rng = np.random.default_rng(seed)
     t = np.arange(round(seconds * fs)) / fs
-    shaft = rpm / 60
+    speeds = np.interp(t, np.linspace(0, t[-1], np.size(rpm)), np.ravel(rpm)) / 60
+    turns = (np.cumsum(speeds) - speeds[0]) / fs
     signal = rng.normal(size=len(t))
     for order in range(1, 14):
         strong = order in (round(bearing.bpfo), round(bearing.bpfi))
         signal += (4 if strong else 1 / order) * np.sin(
-            2 * np.pi * order * shaft * t + rng.uniform(0, 7)
+            2 * np.pi * order * turns + rng.uniform(0, 7)
         )
     if label != "normal":
-        rate = (
-            shaft * {"outer": bearing.bpfo, "inner": bearing.bpfi, "ball": 2 * bearing.bsf}[label]
-        )
-        times = np.cumsum(rng.normal(1, 0.005, int(seconds * rate * 1.1))) / rate
-        times = times[times < t[-1]]
-        depth, order = {"outer": (0, 0), "inner": (0.8, 1), "ball": (0.6, bearing.ftf)}[label]
-        forces = 1 + depth * np.cos(2 * np.pi * order * shaft * times)
+        rate = {"outer": bearing.bpfo, "inner": bearing.bpfi, "ball": 2 * bearing.orders[2]}[label]
+        at = np.cumsum(rng.normal(1, 0.005, int(seconds * speeds.mean() * rate * 1.1))) / rate
+        at = at[at < turns[-1]]
+        times = np.interp(at, turns, t)
+        depth, order = {"outer": (0, 0), "inner": (0.8, 1), "ball": (0.6, bearing.orders[3])}[label]
+        forces = 1 + depth * np.cos(2 * np.pi * order * at)
         ringing = np.exp(-900 * t[: fs // 100]) * np.sin(2 * np.pi * 0.3 * fs * t[: fs // 100])
         impacts = fftconvolve(np.bincount((times * fs).astype(int), forces, len(t)), ringing)[
             : len(t)

@@ -128,3 +128,17 @@ def test_a_seed_is_a_machine():
     )
     assert a.id == b.id and a.signal.shape == (3, 1200)
     assert (a.rpm, a.bearing) != (c.rpm, c.bearing)
+
+
+@pytest.mark.parametrize("speed", [{"rpm": (900, 1500)}, {"rpm": 1200, "wander": 0.1}])
+def test_simulated_impacts_keep_pace_with_the_trace(speed):
+    (recording,) = simulate_recordings(
+        labels="outer", n_recordings=1, severity=30, resonances=[4000], random_state=3, **speed
+    )
+    envelope = np.abs(hilbert(recording.signal))
+    turns = np.cumsum(recording.speeds_at(np.arange(len(envelope)) / recording.fs)) / 60 / 12_000
+    even = np.interp(np.linspace(0, turns[-1], len(turns)), turns, envelope - envelope.mean())
+    lines = np.abs(np.fft.rfft(even))
+    assert np.ptp(recording.rpm) > 200
+    assert lines.argmax() / turns[-1] == pytest.approx(recording.bearing.bpfo, rel=0.02)
+    assert lines.max() > 2 * np.abs(np.fft.rfft(envelope - envelope.mean())).max()

@@ -1,28 +1,21 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
-from scipy.signal import butter, sosfilt
-from sklearn.svm import SVC
 
 from skfd import (
     Bearing,
     BearingDiagnoser,
-    EnvelopeTransformer,
     diagnose,
-    make_pipeline,
     make_windows,
 )
-from skfd.datasets import fetch_hit_sm, fetch_uestc
+from skfd.diagnosis._network import WEIGHTS_FILE, judge, pretrained_weights
 from skfd.recordings import condition_of
-from tests.helpers import BEARING, needs_data, simulated, textbook
+from tests.helpers import BEARING, simulated, textbook
+from tools import pretrain
 
 THREE = ["normal", "inner", "outer"]
 SMALL = {"n_simulated": 450, "random_state": 0}
-RNG = np.random.default_rng(0)
-HEALTHY = textbook("normal", machine="pump")
-NOISE = RNG.normal(size=24_000)
 
 
 def windows(recordings, duration=0.5):
@@ -38,7 +31,7 @@ def test_unseen_machines_from_one_second_recordings_and_no_source(n_balls, rpm, 
     X, y = windows(
         [textbook(c, seconds=1, level=level, seed=s, **facts) for c in THREE for s in range(8)], 1
     )
-    model = BearingDiagnoser(n_simulated=1200, random_state=0).fit(None, None, X_target=X)
+    model = BearingDiagnoser().fit(None, None, X_target=X)
     assert model.classes_.tolist() == ["ball", "inner", "normal", "outer"]
     assert (model.predict(X[:8]) == "normal").all()
     assert model.score(X, y) > 0.9
@@ -54,7 +47,7 @@ def test_a_three_channel_fleet_with_one_faulty_machine():
         ]
         fleet.append(replace(channels[0], signal=[c.signal for c in channels], machine=f"m{i}"))
     X, _ = windows(fleet)
-    model = BearingDiagnoser(n_simulated=1200, random_state=0).fit(*simulated(0), X_target=X)
+    model = BearingDiagnoser().fit(*simulated(0), X_target=X)
     assert diagnose(model, X)["fault"].tolist() == ["normal"] * 5 + ["inner"] + ["normal"] * 2
     assert model.target_proportions_ == pytest.approx([1 / 8, 7 / 8, 0])
 
@@ -85,6 +78,7 @@ def test_spellings():
         "B",
         "cage",
         1,
+        "Ref",
     ]
     assert list(map(condition_of, labels)) == [
         *["normal"] * 2,
@@ -92,6 +86,7 @@ def test_spellings():
         "outer",
         "ball",
         "ball",
+        None,
         None,
         None,
     ]
@@ -138,73 +133,38 @@ def test_bad_input(arguments, error, message):
         BearingDiagnoser().fit(*arguments)
 
 
-def test_the_table_of_verdicts(diagnoser):
-    recordings = [textbook(c, machine="fan", time=f"2024-03-0{i + 1}") for i, c in enumerate(THREE)]
-    X, _ = windows(recordings)
-    table = diagnose(diagnoser, X[np.argsort(X["start"], kind="stable")])
-    assert table["fault"].tolist() == THREE
-    assert table.loc[1, ["name", "machine", "time", "n_windows"]].tolist() == [
-        "inner0",
-        "fan",
-        pd.Timestamp("2024-03-02"),
-        4,
+def test_the_same_recordings_get_the_same_answers_by_default():
+    X, _ = simulated(1, severity=0.5)
+    first, second = (BearingDiagnoser().fit(None, None, X_target=X) for _ in range(2))
+    assert (first.predict_proba(X) == second.predict_proba(X)).all()
+
+
+def test_a_window_is_judged_alone_whatever_its_neighbours_speeds_and_bearings(diagnoser):
+    recordings = [
+        replace(textbook(c, rpm=rpm, seconds=1, level=0.5), bearing=bearing)
+        for c in THREE
+        for rpm, bearing in [(900, BEARING), ([1400, 1600], BEARING), (1500, None)]
     ]
-    signal = recordings[2].signal
-    assert table.loc[2, "rms"] == pytest.approx(signal.std(), rel=1e-3)
-    assert table.loc[2, "kurtosis"] == pytest.approx(
-        np.mean(signal**4) / signal.var() ** 2, rel=0.01
-    )
-    assert table.loc[2, "probability"] == pytest.approx(diagnoser.predict_proba(X[8:])[:, 2].mean())
+    X, _ = windows(recordings)
+    alone = np.vstack([diagnoser.predict_proba(X[i : i + 1]) for i in range(len(X))])
+    assert diagnoser.predict_proba(X) == pytest.approx(alone, abs=1e-3)
 
 
 @pytest.mark.parametrize(
-    ("changes", "reason"),
-    [
-        ({"signal": textbook("ball").signal}, "ball"),
-        ({"signal": NOISE}, "stopped"),
-        ({"signal": NOISE + 9 * np.sin(2 * np.pi * 50 * np.arange(24_000) / 12_000)}, "stopped"),
-        ({"signal": textbook("normal", seed=1).signal / 100}, "quieter"),
-        ({"rpm": 0}, "stopped"),
-        ({"signal": np.r_[HEALTHY.signal[:18_000], np.zeros(6000)]}, "drops out"),
-        ({"signal": sosfilt(butter(4, 250, fs=12_000, output="sos"), HEALTHY.signal)}, "loose"),
-        ({"signal": HEALTHY.signal + 40 * np.sin(np.arange(24_000) / 1000)}, "loose"),
-        ({"signal": HEALTHY.signal + 60 * NOISE * (RNG.random(24_000) < 0.002)}, "impacts"),
-        ({"signal": HEALTHY.signal.clip(-4, 4)}, "clipped"),
-        ({"signal": np.r_[HEALTHY.signal, textbook("outer").signal]}, "disagree"),
-    ],
+    ("changes", "message"), [({"fs": 2000}, "fs=3000 or more\\.$"), ({"rpm": None}, "nameplate")]
 )
-def test_what_is_not_a_verdict(diagnoser, changes, reason):
-    table = diagnose(diagnoser, windows([HEALTHY, replace(HEALTHY, name="odd", **changes)])[0])
-    assert table["fault"].tolist() == ["normal", "uncertain"]
-    assert reason in table.loc[1, "reason"]
+def test_errors_advise_only_what_the_diagnoser_can_take(changes, message):
+    X, _ = windows(replace(textbook("normal"), **changes))
+    with pytest.raises(ValueError, match=message):
+        BearingDiagnoser().fit(None, None, X_target=X)
 
 
-def test_any_classifier_with_any_labels():
-    X, y = windows([textbook(c, seed=s) for c in THREE for s in range(3)])
-    model = make_pipeline(EnvelopeTransformer(flatten=True), SVC()).fit(
-        X, [THREE.index(c) for c in y]
-    )
-    table = diagnose(model, windows([textbook(c, seed=9) for c in [*THREE, "ball"]])[0])
-    assert table["fault"].tolist() == [0, 1, 2, "uncertain"]
-
-
-@needs_data
-def test_real_machines_and_real_ball_faults():
-    source = make_windows(
-        fetch_hit_sm(rig="mfs", download_if_missing=False), duration=0.5, fs=12_000
-    )
-    recordings = fetch_uestc(download_if_missing=False)
-    X, _ = windows(recordings)
-    table = diagnose(BearingDiagnoser(random_state=0).fit(*source, X_target=X), X)
-    assert table["fault"].tolist() == [r.label.replace("ball", "uncertain") for r in recordings]
-
-
-def test_the_line_check_uses_the_facts_that_the_models_envelope_was_given():
-    def bare(label, seed):
-        return replace(textbook(label, seed=seed), rpm=None, bearing=None)
-
-    front = EnvelopeTransformer(flatten=True, rpm=1500, bearing=BEARING)
-    model = make_pipeline(front, SVC()).fit(*windows([bare(c, s) for c in THREE for s in range(3)]))
-    table = diagnose(model, windows([bare("outer", 9), bare("ball", 9)])[0])
-    assert table["fault"].tolist() == ["outer", "uncertain"]
-    assert "ball fault lines" in table.loc[1, "reason"]
+def test_the_pretraining_is_seeded_and_learns():
+    data = pretrain.join([pretrain.simulate_sensor((1, i)) for i in range(12)])
+    assert (pretrain.simulate_sensor((1, 0))["clues"] == data["clues"][:8]).all()
+    weights = {name: w[None] for name, w in pretrain.train(data, 40, 0).items()}
+    assert weights.keys() == pretrained_weights().keys()
+    for judged, least in (weights, 0.95), (pretrained_weights(), 0.8):
+        joint = judge(data["clues"].astype(np.float32), judged).joint
+        assert np.mean(joint.sum(axis=1).argmax(axis=1) == data["classes"]) > least
+    assert len(WEIGHTS_FILE.read_bytes()) < 2e6

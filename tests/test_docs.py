@@ -60,6 +60,7 @@ def test_the_readmes_real_data_job():
     ("page", "result"),
     [
         ("getting-started", "(verdicts['fault'] == [r.label for r in pump]).mean()"),
+        ("verdicts", "(skfd.diagnose(model, X)['fault'] == [r.label for r in pump]).mean()"),
         ("tuning", "search.score(Xt, yt)"),
         ("skorch", "model.score(Xt, yt)"),
         ("splits", "scores.mean()"),

@@ -214,3 +214,14 @@ def test_a_gears_sidebands_do_not_read_as_a_fault():
     healthy = textbook("normal")
     found = envelope(replace(healthy, signal=healthy.signal + gear), focus=False)
     assert found.max() < 1.5 * envelope(healthy, focus=False).max()
+
+
+def test_a_speed_trace_gives_the_envelope_of_a_steady_speed():
+    def spectrum(recording):
+        X, _ = make_windows(recording, duration=2)
+        return EnvelopeTransformer(focus=False).fit_transform(X)[0, 3, :25]  # the first harmonic
+
+    steady, run_up = textbook("outer", rpm=1500), textbook("outer", rpm=[1000, 2000])
+    assert spectrum(run_up).argmax() == spectrum(steady).argmax()
+    assert spectrum(run_up).max() == pytest.approx(spectrum(steady).max(), rel=0.15)
+    assert spectrum(replace(run_up, rpm=1500)).max() < 0.6 * spectrum(steady).max()

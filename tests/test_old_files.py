@@ -72,7 +72,7 @@ def test_a_changed_constant_leaves_old_models_alone_and_the_fixtures_would_notic
 
 def test_old_windows_join_new_ones():
     new, _ = skfd.make_windows(textbook("outer", seconds=0.25), duration=0.25)
-    both = np.concatenate([np.load(FORMAT_1 / "windows.npy"), new])
+    both = np.concatenate([skfd.upgrade_windows(np.load(FORMAT_1 / "windows.npy")), new])
     assert skfd.diagnose(open_file(FORMAT_1 / "diagnoser"), both)["name"].iloc[-1] == "outer0"
 
 

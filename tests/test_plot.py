@@ -79,3 +79,12 @@ def test_the_trend_is_in_order_of_time(diagnoser, ax):
         diagnoser, skfd.make_windows(recordings, duration=0.5)[0], ax=ax
     )
     assert_allclose(display.probabilities["outer"], [0, 1], atol=0.1)
+
+
+def test_the_evidence_shows_the_measured_speed_the_lines_and_their_sidebands(ax):
+    recording = replace(textbook("inner"), rpm=1750, bearing=None)
+    display = plot.EnvelopeSpectrumDisplay.from_recording(recording, ax=ax)
+    assert "1500 rpm (measured)" in ax.get_title()
+    line = 25 * BEARING.bpfi
+    assert display.lines == pytest.approx([line, 2 * line, 3 * line], rel=0.005)
+    assert display.sidebands[:2] == pytest.approx([line - 25, line + 25], rel=0.005)

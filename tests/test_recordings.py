@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skfd import Bearing, Recording, make_windows, split_recordings
-from skfd.recordings._windows import recording_times
+from skfd.recordings import recording_times
 
 RNG = np.random.default_rng(0)
 
@@ -127,3 +127,26 @@ def test_a_request_beyond_memory_is_refused_with_its_size():
 def test_an_odd_hop_does_not_drift():
     X, _ = make_windows(Recording(np.arange(10_000), 1000), duration=0.01, hop=0.0015)
     assert_array_equal(X["signal"][::1000, 0, 0], np.arange(0, 10_000, 1500))
+
+
+def test_a_speed_trace_follows_the_parts_and_the_windows():
+    recording = Recording(np.sin(np.arange(40_001)), 10_000, rpm=[600, 1000, 1400])
+    first, rest = recording.split(0.25)
+    assert (first.rpm[-1], rest.rpm[0], rest.rpm[-1]) == pytest.approx((800, 800, 1400), abs=0.1)
+    X, _ = make_windows(rest, duration=1, fs=5000)
+    assert X["rpm"] == pytest.approx([900, 1100, 1300], abs=0.5)
+    assert X["rpm"][1] * X["pace"][1, [0, -1]] == pytest.approx([1000, 1200], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("facts", "message"),
+    [
+        ({"rpm": [900, np.nan]}, "position 1"),
+        ({"rpm": [[900, 950]]}, "one row"),
+        ({"channels": ["x", "y"]}, "1 different name"),
+        ({"unit": ["g"]}, "one text"),
+    ],
+)
+def test_bad_traces_names_and_units(facts, message):
+    with pytest.raises(ValueError, match=message):
+        Recording(np.arange(100), 100, **facts)

@@ -98,9 +98,13 @@ class AdaptationClassifier(NeuralClassifier):
     ----------
     default_weight : float
         The class's automatic ``alignment_weight``: 1 unless a subclass sets it.
+    seeks_common_shift : bool
+        Whether an estimate of the mix first looks for one shift of the whole target. True unless a
+        subclass sets it.
     """
 
     default_weight = 1.0
+    seeks_common_shift = True
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -278,7 +282,7 @@ class AdaptationClassifier(NeuralClassifier):
             source_rows, target_rows = sample_both(source, sampler)
             sample = source.rows.X[source_rows], source.y[source_rows], sampler.X[target_rows]
             distance = target_distance(*sample)
-            if mix is None:
+            if mix is None and self.seeks_common_shift:
                 shift = find_common_shift(*sample, len(self.classes_))
         if shift is not None and shift.kind != NO_SHIFT:
             source.rows = RowSampler(MovedRows(source.rows.X, shift), source.rows.device)

@@ -11,37 +11,36 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skfd.adaptation import WDAClassifier
-from skfd.diagnosis._signal_checks import SAMPLED_WINDOWS, healthy_levels
-from skfd.diagnosis._simulated import simulated_features
-from skfd.diagnosis._training_set import LabelledFeatures, blend
-from skfd.features import EnvelopeTransformer
+from skfd.diagnosis._correction import CorrectionClassifier
+from skfd.diagnosis._reader import FaultLineReader
+from skfd.diagnosis._training_set import LabelledFeatures, blend, simulated_rows
+from skfd.diagnosis._usual import HealthyLevel, healthy_level
+from skfd.diagnosis._votes import running_windows
+from skfd.features import stated_facts
 from skfd.nn import PrefixedSettings
 from skfd.recordings import CONDITIONS, conditions_of, require_windows, rows_by_recording
-from skfd.signal import levels
 from skfd.utils import (
     TargetMixin,
     Versioned,
     check_count,
     guarded_fit,
     join_labels,
-    own_generator,
     source_labels,
-    spread_sample,
     target_labels,
     unwrap,
 )
 
+_MOST_SIMULATED = 10**6  # rows, which take minutes to train on
 _OWN_PARAMETERS = ("label_map", "n_simulated", "n_jobs")
 
 
 class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin, BaseEstimator):
     """Name the condition of a rolling bearing: normal, inner race, outer race or ball.
 
-    It puts :class:`EnvelopeTransformer` before :class:`WDAClassifier`, and adds simulated
-    windows to the source: machines with the target's speeds and bearings, whose resonances,
-    severity and interference are drawn at random. So it needs no labelled faults at all.
-    Source and target may differ in rate, window length and number of channels.
+    It comes pretrained on simulated machines, so it needs no labelled faults at all. The speed
+    may be a nameplate's, and the bearing unknown. ``fit`` briefly adapts it, by WDA, to your
+    labelled machines and to the target. These may differ in rate, window length and number of
+    channels.
 
     The classes are those of the labels, in the user's own spelling. With text labels,
     normal, inner and outer are always among them. Without a source, all four are.
@@ -53,13 +52,16 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         spellings such as ``"Healthy"``, ``"IR"`` and ``"outer race"`` need no entry. Of
         several labels for one condition, the most frequent is predicted.
     n_simulated : int, default=2400
-        Simulated windows. 0 trains on the source alone.
-    max_epochs : int, default=10
+        Simulated rows that are trained on beside the real ones, so that the pretraining is not
+        forgotten. 2,400 ship with skfd, and more repeat them. 0 adapts on the source alone.
+    max_epochs : int, default=4
         Passes over the real and simulated windows.
     alignment_weight, width, depth, batch_size, lr, optimizer, optimizer_params, weight_decay
         As in :class:`WDAClassifier`.
-    device, precision, callbacks, validation_fraction, random_state, verbose
+    device, precision, callbacks, validation_fraction, verbose
         Likewise.
+    random_state : int, RandomState or None, default=0
+        Fixed by default, so that the same recordings get the same verdicts.
     n_jobs : int, optional
         Threads for the envelope spectra.
 
@@ -71,17 +73,18 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         The condition that each of them stands for.
     target_proportions_ : ndarray of shape (n_classes,) or None
         The target's estimated class mix, in the order of ``classes_``.
-    transformer_ : EnvelopeTransformer
-        The front end.
+    transformer_ : transformer
+        The pretrained front end.
     classifier_ : WDAClassifier
-        The network. Its ``history_`` and ``net_`` are attributes of the diagnoser too.
+        The network that ``fit`` trains on top of it. Its ``history_`` and ``net_`` are
+        attributes of the diagnoser too.
 
     Examples
     --------
     >>> from skfd import make_windows
     >>> from skfd.datasets import simulate_recordings
     >>> X, y = make_windows(simulate_recordings(n_recordings=1, random_state=0), duration=0.5)
-    >>> model = BearingDiagnoser(n_simulated=600, random_state=0).fit(None, None, X_target=X)
+    >>> model = BearingDiagnoser().fit(None, None, X_target=X)
     >>> model.predict(X[::10]).tolist()
     ['normal', 'inner', 'outer']
     """
@@ -94,7 +97,7 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         alignment_weight: float | str = "auto",
         width: int = 16,
         depth: int = 1,
-        max_epochs: int = 10,
+        max_epochs: int = 4,
         batch_size: int = 64,
         lr: float = 0.003,
         optimizer: Any = "adamw",
@@ -104,7 +107,7 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         precision: str = "auto",
         callbacks: Sequence[Any] | None = None,
         validation_fraction: float | str = "auto",
-        random_state: Any = None,
+        random_state: Any = 0,
         verbose: int | str = "auto",
         n_jobs: int | None = None,
     ) -> None:
@@ -148,11 +151,11 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         y_target : array-like of shape (m,), optional
             Their labels, with ``None`` for an unlabelled row.
         """
-        check_count(self.n_simulated, "n_simulated", at_least=0)
+        check_count(self.n_simulated, "n_simulated", at_least=0, at_most=_MOST_SIMULATED)
         if X is None and (X_target is None or y is not None or not self.n_simulated):
             raise ValueError(
                 "With X=None, pass y=None and X_target=, and leave n_simulated above 0: the "
-                "faults are then simulated for the target's speeds and bearings."
+                "pretrained model is then adapted to the target."
             )
         source = None if X is None else require_windows(X, "X")
         target = None if X_target is None else require_windows(X_target, "X_target")
@@ -161,8 +164,12 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         encoded = self._choose_classes(labels.tolist(), has_source=source is not None)
         n_source = len(labels) - len(known)
 
+        if target is not None and not len(known):
+            target = self._running(target)
         like = target if target is not None else require_windows(source, "X")
-        self.transformer_ = EnvelopeTransformer(n_jobs=self.n_jobs).fit(like)
+        reader = FaultLineReader(list(self.conditions_.values()), n_jobs=self.n_jobs)
+        self.transformer_ = reader.fit(like)
+        self.sensor_fs_: float | None = stated_facts(like).sensor_fs.min()
         features = None if target is None else self.transformer_.transform(target)
         parts = {}
         if source is not None:
@@ -176,15 +183,12 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         settings = {
             k: v for k, v in self.get_params(deep=False).items() if k not in _OWN_PARAMETERS
         }
-        classifier = WDAClassifier(class_weight=None, **settings)
+        classifier = CorrectionClassifier(
+            "correction", class_weight=None, label_smoothing=0, **settings
+        )
         classifier.check_settings()
         if self.n_simulated:
-            conditions = list(self.conditions_.values())
-            rng = own_generator(self.random_state)
-            count = max(self.n_simulated, len(conditions))
-            parts["simulated"] = LabelledFeatures(
-                *simulated_features(rng, like, conditions, count), np.arange(count)
-            )
+            parts["simulated"] = simulated_rows(reader, self.n_simulated)
 
         is_normal = np.array([name == "normal" for name in self.conditions_.values()])
         rows, weights = blend(parts, is_normal)
@@ -197,7 +201,7 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
             target_groups=None if target is None else target["recording"],
         )
         self.target_proportions_: NDArray[np.float64] | None = None
-        self.healthy_levels_: list[tuple[str, float, float]] = []
+        self.healthy_levels_: list[HealthyLevel] = []
         if target is not None and features is not None:
             self._describe_target(target, features)
         return self
@@ -211,9 +215,10 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
             Unlabelled windows of the new target.
         """
         check_is_fitted(self)
-        target = require_windows(unwrap(X_target), "X_target")
+        target = self._running(require_windows(unwrap(X_target), "X_target"))
         features = self.transformer_.transform(target)
         self.classifier_.adapt(features, target_groups=target["recording"])
+        self.sensor_fs_ = stated_facts(target).sensor_fs.min()
         self._describe_target(target, features)
         return self
 
@@ -221,9 +226,16 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         """Keep the target's class mix, and the levels of its healthy recordings."""
         self.target_proportions_ = self.classifier_.target_proportions_
         conditions = np.array(list(self.conditions_.values()))[self.classifier_.predict(features)]
-        recordings = rows_by_recording(target)
-        rms = [levels(target["signal"], spread_sample(r, SAMPLED_WINDOWS)).rms for r in recordings]
-        self.healthy_levels_ = healthy_levels(target, recordings, rms, conditions == "normal")
+        self.healthy_levels_ = [
+            healthy_level(target, rows)
+            for rows in rows_by_recording(target)
+            if np.mean(conditions[rows] == "normal") > 0.5
+        ]
+
+    def _running(self, target: NDArray[np.void]) -> NDArray[np.void]:
+        """Leave out windows with nothing to learn from. If all are such, let them raise."""
+        running = running_windows(target)
+        return target if running.all() or not running.any() else target[running]
 
     def _choose_classes(self, labels: list[Any], *, has_source: bool) -> NDArray[np.intp]:
         """Set the classes, and return each label's number among them."""

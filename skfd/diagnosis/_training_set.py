@@ -6,23 +6,38 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
+
+from skfd.diagnosis._network import simulated_examples
+from skfd.diagnosis._reader import FaultLineReader
+from skfd.recordings import CONDITIONS
 
 # How much of a class's training draws each kind of row gets, where the class has that kind.
 _SHARES = {"source": 1.0, "target": 0.5, "simulated": 3.0}
 _FULL_SHARE_ROWS = 20  # fewer real rows get less than their share, or they would be memorised
-_HEALTHY_ODDS = 2.0  # against each fault, since machines are mostly healthy
-_HEALTHY_QUANTILE = 0.75  # a fault's envelope must be livelier than this share of healthy ones
+# Against each fault, since machines are mostly healthy. Half of this doubles the false alarms, and
+# twice this misses weak faults.
+_HEALTHY_ODDS = 4.0
+_LOOKS_HEALTHY = 0.9  # the pretrained probability above which a window shows nothing of its fault
 
 
 class LabelledFeatures(NamedTuple):
-    """Envelope features, their class numbers and their recordings."""
+    """The reader's features, their class numbers and their recordings."""
 
     features: NDArray[np.float32]
     classes: NDArray[np.intp]
     recordings: NDArray[np.int64]
 
-    def energies(self) -> NDArray[np.float32]:
-        return np.einsum("ncb,ncb->n", self.features, self.features)
+
+def simulated_rows(reader: FaultLineReader, count: int) -> LabelledFeatures:
+    """Return ``count`` of the shipped simulated rows, evenly over the reader's first conditions."""
+    features, conditions = simulated_examples()
+    classes = np.arange(max(count, len(reader.first))) % len(reader.first)
+    rows = np.empty(len(classes), np.intp)
+    for number, name in enumerate(reader.first):
+        own = np.flatnonzero(conditions == CONDITIONS.index(name))
+        rows[classes == number] = np.resize(own, np.sum(classes == number))
+    return LabelledFeatures(reader.arrange(features[rows]), classes, rows)
 
 
 def blend(
@@ -30,10 +45,7 @@ def blend(
 ) -> tuple[LabelledFeatures, NDArray[np.float64]]:
     """Join the kinds of rows, and return them with how often each is to be drawn."""
     if simulated := parts.get("simulated"):
-        real = {
-            k: _visible(p, simulated, is_normal) for k, p in parts.items() if p is not simulated
-        }
-        parts = parts | real
+        parts = {k: p if p is simulated else _visible(p, is_normal) for k, p in parts.items()}
     rows = LabelledFeatures(*map(np.concatenate, zip(*parts.values(), strict=True)))
     weights = np.concatenate(
         [
@@ -45,11 +57,8 @@ def blend(
     return rows, weights * odds[rows.classes] / np.bincount(rows.classes, weights)[rows.classes]
 
 
-def _visible(
-    source: LabelledFeatures, simulated: LabelledFeatures, is_normal: NDArray[np.bool_]
-) -> LabelledFeatures:
-    """Drop faulty rows whose envelope looks healthy. All that they could teach is false alarms."""
-    healthy = simulated.energies()[is_normal[simulated.classes]]
-    limit = np.quantile(healthy, _HEALTHY_QUANTILE) if healthy.size else 0
-    kept = is_normal[source.classes] | (source.energies() > limit)
-    return LabelledFeatures(source.features[kept], source.classes[kept], source.recordings[kept])
+def _visible(real: LabelledFeatures, is_normal: NDArray[np.bool_]) -> LabelledFeatures:
+    """Drop faulty rows that look healthy. All that they could teach is false alarms."""
+    healthy = softmax(real.features[:, : len(is_normal)], axis=1) @ is_normal > _LOOKS_HEALTHY
+    kept = is_normal[real.classes] | ~healthy
+    return LabelledFeatures(real.features[kept], real.classes[kept], real.recordings[kept])

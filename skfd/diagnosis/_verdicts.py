@@ -3,41 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.stats import kurtosis
 
-from skfd.diagnosis._evidence import window_evidence
-from skfd.diagnosis._signal_checks import (
-    SAMPLED_WINDOWS,
-    doubt_about_health,
-    healthy_levels,
-    is_too_quiet,
-)
-from skfd.pipeline import final_step
-from skfd.recordings import condition_of, recording_times, require_windows, rows_by_recording
-from skfd.signal import AXES, is_impulsive, levels
-from skfd.utils import spread_sample
+from skfd.diagnosis._cases import Case, gather_cases
+from skfd.diagnosis._checks import first_doubt
+from skfd.diagnosis._votes import facts_for, fitted_classes
+from skfd.recordings import recording_times, require_windows, rows_by_recording
+from skfd.signal import flat_rows, levels
 
 UNCERTAIN = "uncertain"
-_IMPACTS = "impacts that no known fault explains: check the mounting, speed and bearing"
-
-_SURE = 0.7  # a lower probability or agreement is no verdict
-# Heights of a fault's harmonics over the spectrum's floor, at which noise alone stands near 1.
-_ANY_LINE = 1.2  # lower, and a race fault has no line to show for itself
-_CLEAR_LINE = 1.7  # above the faint lines of healthy bearings
-_LEAD = 1.15  # by which another fault's lines must exceed the verdict's own to cast doubt on it
+_STOPPED = {"code": "stopped", "reason": "the machine is stopped, or turns too slowly"}
+_DEAD = {"code": "dropout", "reason": "the signal drops out"}
+_COLUMNS = [
+    "fault", "probability", "agreement", "rms", "kurtosis", "uncertain", "reason", "best_guess",
+    "n_windows", "code", "channel", "rpm", "order",
+]  # fmt: skip
 
 
 def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) -> pd.DataFrame:
     """Return one verdict per recording.
 
-    The windows' probabilities are averaged, and the verdict is then checked against the
-    signal itself. It becomes ``"uncertain"`` if the model is unsure, the windows disagree,
-    the envelope shows a fault that the model has no class for, or a healthy verdict comes
-    from a stopped machine, a loose or clipped sensor, or unexplained impacts.
+    Each recording's true speed is measured, and followed if it changes. A
+    :class:`BearingDiagnoser` then judges the recording as a whole, and any other model by the
+    mean of its windows. The verdict is checked against the signal itself, and becomes
+    ``"uncertain"`` if that does not bear it out.
 
     Parameters
     ----------
@@ -59,7 +54,7 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
         ``fault``
             The label, or ``"uncertain"``.
         ``probability``
-            The mean probability of the best guess. For a model without
+            The probability of the best guess. For a model without
             ``predict_proba``, its share of the votes.
         ``agreement``
             The share of the windows that vote for it.
@@ -70,88 +65,49 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
             Whether the verdict was withheld, why, and what it would have been.
         ``n_windows``
             How many windows it rests on.
+        ``code``
+            A stable name for ``reason``, such as ``"clipped"``. Empty if there is none.
+        ``channel``
+            Where the evidence is strongest: the channel's name, or else its number from 0.
+        ``rpm``
+            The mean speed that was used: the measured one if the signal confirms it, and
+            otherwise the stated one.
+        ``order``
+            Impacts per revolution, if a fault or an unexplained line was found.
     """
     X = require_windows(X, "X")
-    evidence = window_evidence(model, X)
-    classes, proba, usable = evidence.classes, evidence.proba, evidence.usable
-    conditions = getattr(final_step(model), "conditions_", None) or {
-        label: condition_of(label, label_map) for label in classes
-    }
-    groups = rows_by_recording(X)
-    healthy = np.array([conditions[label] == "normal" for label in classes])[proba.argmax(axis=1)]
-    all_levels = [levels(X["signal"], rows) for rows in groups]
-    seen_now = healthy_levels(X, groups, [level.rms for level in all_levels], healthy & usable)
-    known = getattr(final_step(model), "healthy_levels_", []) + seen_now
-    table = pd.DataFrame(known, columns=["machine", "rpm", "rms"]).groupby("machine")
-    usual = {str(key): rows[["rpm", "rms"]].to_numpy() for key, rows in table}
-
+    classes, groups = fitted_classes(model).tolist(), rows_by_recording(X)
+    shaft = facts_for(model, X).shaft
     verdicts = []
-    for rows, level in zip(groups, all_levels, strict=True):
-        live = rows[usable[rows]]
-        guess, probability, agreement = None, np.nan, np.nan
-        if len(live):
-            mean = proba[live].mean(axis=0)
-            guess, probability = classes[mean.argmax()], mean.max()
-            agreement = np.mean(proba[live].argmax(axis=1) == mean.argmax())
-        reason: str | None
-        if len(live) < len(rows):
-            reason = "the machine is stopped" if X["rpm"][rows[0]] == 0 else "the signal drops out"
+    for rows, case in zip(groups, gather_cases(model, X, groups, label_map), strict=True):
+        row = asdict(levels(X["signal"], rows))
+        row |= {"n_windows": len(rows), "rpm": 60 * shaft[rows].mean()}
+        if case is None:
+            is_dead = shaft[rows[0]] != 0 and flat_rows(X["signal"][rows[:1]])[0]
+            row |= {"best_guess": None, "channel": None} | (_DEAD if is_dead else _STOPPED)
         else:
-            sample = spread_sample(rows, SAMPLED_WINDOWS)
-            lines = evidence.fault_lines(X, sample)
-            reason = _doubt(X[sample], lines, conditions[guess], list(conditions.values()))
-            has_line = lines is not None and lines.max() > _CLEAR_LINE
-            if reason == _IMPACTS and has_line and agreement < _SURE:
-                reason = None  # a fault in some of the windows explains them
-        if (
-            not reason
-            and conditions[guess] == "normal"
-            and is_too_quiet(X, rows[0], level.rms, usual)
-        ):
-            reason = "far quieter than this machine's other recordings: is it stopped?"
-        if not reason and min(probability, agreement) < _SURE:
-            reason = "the windows disagree" if agreement < _SURE else "the model is unsure"
-        verdicts.append(
-            {
-                "fault": UNCERTAIN if reason else guess,
-                "probability": probability,
-                "agreement": agreement,
-                "rms": level.rms,
-                "kurtosis": level.kurtosis,
-                "uncertain": bool(reason),
-                "reason": reason or "",
-                "best_guess": guess,
-                "n_windows": len(rows),
-            }
+            row |= {"best_guess": classes[case.best]} | _describe(case)
+        withheld = bool(row["code"])
+        row |= {"uncertain": withheld, "fault": UNCERTAIN if withheld else row["best_guess"]}
+        verdicts.append(row)
+    table = pd.DataFrame(verdicts, columns=_COLUMNS)
+    return pd.concat([_identities(X, groups), table], axis=1)
+
+
+def _describe(case: Case) -> dict[str, Any]:
+    """Return the columns that say how sure the guess is, and where its evidence lies."""
+    row: dict[str, Any] = {"probability": case.probability, "agreement": case.agreement}
+    row["code"], row["reason"] = first_doubt(case)
+    if (found := case.finding) is None:
+        channel = int(kurtosis(case.samples, axis=1).argmax())
+    else:
+        speeds, lengths = zip(*((f.rpm, len(f.rows)) for f in case.findings), strict=True)
+        row["rpm"], row["order"] = (
+            np.average(speeds, weights=lengths),
+            found.order(found.shown_line),
         )
-    return pd.concat([_identities(X, groups), pd.DataFrame(verdicts)], axis=1)
-
-
-def _doubt(
-    windows: NDArray[np.void],
-    lines: NDArray[np.float64] | None,
-    verdict: str | None,
-    known: list[str | None],
-) -> str | None:
-    """Say why the signal does not bear out the verdict, if it does not."""
-    # A label that is not understood (None) could stand for any fault. But a model with three such
-    # classes at most is taken to know the healthy bearing and the two races, and no ball fault.
-    if lines is not None and (None not in known or len(known) <= 3):
-        strongest = AXES[lines.argmax()]
-        unknown = strongest not in known and (None not in known or strongest == "ball")
-        rival = lines[AXES.index(verdict)] if verdict in AXES else np.sort(lines)[-2]
-        if unknown and lines.max() > max(_CLEAR_LINE, _LEAD * rival):
-            return f"the envelope shows {strongest} fault lines, which the model has not learned"
-    may_be_healthy = verdict == "normal" or (verdict is None and "normal" not in known)
-    if may_be_healthy and (reason := doubt_about_health(windows)):
-        return reason
-    # A race's defect strikes regularly. A ball's may not, since the ball turns.
-    lacks_line = (
-        verdict in AXES[:2] and lines is not None and lines[AXES.index(verdict)] < _ANY_LINE
-    )
-    if (verdict == "normal" or lacks_line) and is_impulsive(windows["signal"]):
-        return _IMPACTS
-    return None
+        channel = found.channel
+    return row | {"channel": str(case.windows["channels"][0, channel]) or channel}
 
 
 def _identities(X: NDArray[np.void], groups: list[NDArray[np.intp]]) -> pd.DataFrame:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -75,10 +74,6 @@ class SignalTransformer(Versioned, TransformerMixin, BaseEstimator):
         ndarray of float32, of shape ``(n, *output_shape_)``
             The features.
         """
-        return self._map_chunks(X, lambda signals, facts, _: self._transform_chunk(signals, facts))
-
-    def _map_chunks(self, X: Any, compute: Callable[[Floats, Any, slice], Floats]) -> Floats:
-        """Fill the output with ``compute(signals, facts, rows)``, a chunk of rows at a time."""
         check_is_fitted(self, "output_shape_")
         signals = as_signals(X)
         facts = self._row_facts(X, signals)
@@ -93,7 +88,7 @@ class SignalTransformer(Versioned, TransformerMixin, BaseEstimator):
         chunks = list(gen_batches(len(signals), size))
 
         def fill(rows: slice) -> None:
-            out[rows] = compute(*_chunk(X, signals, facts, rows), rows)
+            out[rows] = self._transform_chunk(*_chunk(X, signals, facts, rows))
 
         run_in_threads(fill, chunks, self.n_jobs)
         return out

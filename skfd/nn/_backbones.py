@@ -96,6 +96,25 @@ def table(shape: Shape, width: int, depth: int) -> nn.Sequential:
     return _stack(stem, blocks, nn.Sequential(*_dense(size, size), nn.ReLU()))
 
 
+class Corrected(nn.Module):
+    """``x + body(x)``, where the body's last layer starts at zero."""
+
+    def __init__(self, n_values: int, size: int, depth: int) -> None:
+        super().__init__()
+        inner = [part for _ in range(depth - 1) for part in (nn.Linear(size, size), nn.ReLU())]
+        last = nn.Linear(size, n_values, bias=False)
+        nn.init.zeros_(last.weight)
+        self.body = nn.Sequential(nn.Linear(n_values, size), nn.ReLU(), *inner, last)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.body(x)
+
+
+def correction(shape: Shape, width: int, depth: int) -> nn.Sequential:
+    """A perceptron that starts as the identity, for features that are already good."""
+    return _stack(nn.Flatten(), [Corrected(_n_values(shape), 4 * width, depth)], nn.Identity())
+
+
 def spectrum(shape: Shape, width: int, depth: int, *front: nn.Module) -> nn.Sequential:
     """A residual network along one axis. It keeps position, which is frequency."""
     n_channels, length = (1, *shape)[-2:]
@@ -183,6 +202,7 @@ def resnet50(shape: Shape, width: int, depth: int) -> nn.Sequential:
 # Each builder, and how many axes a row may have for it.
 BACKBONES: dict[str, tuple[Callable[[Shape, int, int], nn.Sequential], tuple[int, ...]]] = {
     "table": (table, (1, 2, 3)),
+    "correction": (correction, (1,)),
     "spectrum": (spectrum, (1, 2)),
     "image": (image, (3,)),
     "waveform": (waveform, (1, 2)),

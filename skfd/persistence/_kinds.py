@@ -33,7 +33,7 @@ _HOMES = {
         "cluster_agreement",
         "recording_agreement",
     ],
-    "skfd.diagnosis": ["BearingDiagnoser"],
+    "skfd.diagnosis": ["BearingDiagnoser", "CorrectionClassifier", "FaultLineReader"],
     "skfd.plot": ["FeatureRecorder"],
 }
 KINDS = {kind: home for home, kinds in _HOMES.items() for kind in kinds}

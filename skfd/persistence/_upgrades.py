@@ -69,6 +69,14 @@ def _from_1(kinds: set[str], state: State) -> State:
     return state
 
 
+def _from_2(kinds: set[str], state: State) -> State:
+    """A diagnoser knew its healthy recordings' RMS, but not their impacts or its sensors' rate."""
+    if "BearingDiagnoser" in kinds and "healthy_levels_" in state:
+        state["healthy_levels_"] = [(*row, float("nan")) for row in state["healthy_levels_"]]
+        state["sensor_fs_"] = None
+    return state
+
+
 def _default_backbone_1(state: State) -> str:
     shape = state["input_shape_"]
     if state["raw_fs_"] or (len(shape) == 2 and shape[1] > 2048):
@@ -115,4 +123,4 @@ def rename_format_1(data: bytes) -> bytes:
     return renamed.getvalue()
 
 
-_STEPS = {1: _from_1}
+_STEPS = {1: _from_1, 2: _from_2}

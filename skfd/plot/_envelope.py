@@ -2,20 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d
 
-from skfd.features import mean_envelope_spectrum
+from skfd.diagnosis import FaultLineReader, find_in_recording, most_faulty, running_windows
+from skfd.features import stated_facts
 from skfd.plot._base import COLORS, Display, plain
-from skfd.recordings import Recording, make_windows, require_windows, rows_by_recording
-from skfd.signal import AXES, EnvelopeRecipe
-from skfd.utils import spread_sample
+from skfd.recordings import (
+    Recording,
+    make_windows,
+    require_windows,
+    rows_by_recording,
+    upgrade_windows,
+)
+from skfd.signal import AXES
 
-_TURNS = 40  # per averaged segment: sharp lines, and a steady floor
+_WINDOW_TURNS = 10  # a recording is cut this finely, and then read in long stretches
+_FOUND = "#E69F00"  # a colour that no condition has
+_HARMONICS = np.arange(1, 4)
+_MARGIN = 3.4  # times the highest fault frequency: room for its third harmonic's sidebands
+_BLIND_ORDERS = 20  # shown if there is neither a bearing nor a line
 
 
 @dataclass(eq=False)
@@ -27,60 +40,90 @@ class EnvelopeSpectrumDisplay(Display):
     frequencies, depths : ndarray of shape (n_bins,)
         Hz, and the depth of modulation there.
     fault_frequencies : dict
-        Hz of ``"outer"``, ``"inner"`` and ``"ball"``. Three harmonics of each are marked, with
-        the slip that the model allows.
+        Hz of ``"outer"``, ``"inner"`` and ``"ball"``, if the bearing is known. Three harmonics of
+        each are marked.
     title : str, default=""
         Shown above it.
+    lines, sidebands : sequence of float, default=()
+        Hz of the lines that decided the verdict, and of their sidebands.
+    shaft : float, optional
+        The speed in Hz, for a second axis in orders.
     """
 
     frequencies: NDArray[Any]
     depths: NDArray[Any]
     fault_frequencies: dict[str, float]
     title: str = ""
+    lines: Sequence[float] = ()
+    sidebands: Sequence[float] = ()
+    shaft: float | None = None
 
     @classmethod
     def from_recording(cls, recording: Recording, *, ax: Axes | None = None) -> Self:
-        """Draw a recording that has a speed and a bearing."""
-        whole = recording.duration
-        duration = min(whole, _TURNS * 60 / recording.rpm) if recording.rpm else whole
-        X, _ = make_windows(recording, duration=duration, hop=max(duration / 2, whole / 64))
-        return cls.from_windows(X, ax=ax)
+        """Draw a recording that has a speed."""
+        turns = recording.duration * np.mean(recording.rpm if np.any(recording.rpm) else 0) / 60
+        samples = recording.signal.shape[-1] // max(1, int(turns / _WINDOW_TURNS))
+        return cls.from_windows(make_windows(recording, duration=samples / recording.fs)[0], ax=ax)
 
     @classmethod
     def from_windows(cls, X: Any, *, ax: Axes | None = None) -> Self:
-        """Draw the average over the windows of one recording."""
+        """Draw the windows of one recording, in the channel and band that show the most."""
         X = require_windows(X, "X")
         if len(rows_by_recording(X)) > 1:
             raise ValueError("X holds several recordings. Choose one: X[X['name'] == name].")
-        frequencies, depths, faults = mean_envelope_spectrum(spread_sample(X, 64))
-        title = f"{X['machine'][0]} {X['name'][0]} at {X['rpm'][0]:g} rpm".strip()
-        return cls(frequencies, depths, dict(zip(AXES, faults, strict=True)), title).plot(ax)
+        reader, facts = FaultLineReader().load(), stated_facts(X)
+        rows = np.flatnonzero(running_windows(X))
+        if (found := most_faulty(find_in_recording(reader, X, rows, facts))) is None:
+            reader.fit(X)  # which says what is missing
+            raise ValueError("These windows cannot show a fault: check their speed and rate.")
+
+        shaft, line, orders = found.rpm / 60, found.shown_line, facts.orders[0]
+        faults = (
+            {} if np.isnan(orders[0]) else dict(zip(AXES, (shaft * orders).tolist(), strict=False))
+        )
+        lines = [] if np.isnan(line) else (line * _HARMONICS).tolist()
+        spacing = found.cage if found.condition == "ball" else shaft
+        sidebands = [hz + side * spacing for hz in lines for side in (-1, 1)]
+        frequencies = np.arange(len(found.depths)) * found.hz
+        top = _MARGIN * max([*faults.values(), *lines[:1]], default=_BLIND_ORDERS * shaft / _MARGIN)
+
+        first = upgrade_windows(X[:1])[0]
+        title = f"{first['machine']} {first['name']}".strip()
+        if len(first["channels"]) > 1:
+            title += f", channel {first['channels'][found.channel] or found.channel},"
+        title += f" at {found.rpm:.0f} rpm ({'measured' if found.confirmed else 'stated'})"
+        shown = frequencies <= top
+        depths = 2 * found.depths[shown]  # a cosine of depth m has two lines of m / 2
+        return cls(frequencies[shown], depths, faults, title.strip(), lines, sidebands, shaft).plot(
+            ax
+        )
 
     def _draw(self, ax: Axes) -> None:
         (self.line_,) = ax.plot(self.frequencies, 100 * self.depths, color="black", linewidth=0.9)
-        for lane, (fault, frequency) in enumerate(self.fault_frequencies.items()):
-            height, color = 0.97 - 0.045 * lane, COLORS[fault]
-            for hz in frequency * np.arange(1, 4):
-                label = f"{fault} ({frequency:.1f} Hz)" if hz == frequency else None
-                ax.axvline(
-                    hz, ymax=height, color=color, linewidth=1, linestyle="--", label=label, zorder=1
-                )
-                ax.axvspan(
-                    hz * (1 - EnvelopeRecipe.slip),
-                    hz * (1 + EnvelopeRecipe.slip),
-                    height - 0.012,
-                    height + 0.012,
-                    color=color,
-                    linewidth=0,
-                )
-        # A floor of 30% keeps a healthy spectrum from looking dramatic.
-        top = max(30, 125 * float(self.depths.max()))
+        for fault, frequency in self.fault_frequencies.items():
+            ax.vlines(
+                frequency * _HARMONICS, 0, 1, colors=COLORS[fault], linestyles="--",
+                label=f"{fault} ({frequency:.1f} Hz)",
+                transform=ax.get_xaxis_transform(), linewidth=1, zorder=1,
+            )  # fmt: skip
+        if len(self.lines):
+            order = f", order {self.lines[0] / self.shaft:.2f}" if self.shaft else ""
+            self._mark(ax, self.lines, "o", f"found ({self.lines[0]:.1f} Hz{order})")
+            self._mark(ax, self.sidebands, "v", "sidebands")
+        if shaft := self.shaft:
+            scales = partial(np.multiply, 1 / shaft), partial(np.multiply, shaft)
+            ax.secondary_xaxis("top", scales).set_xlabel("Order (times the speed)")
+        # Sound bearings reach 40%, so the axis does too: their lines should not look dramatic.
+        top = max(50, 125 * float(self.depths.max()))
         ax.set(xlim=(0, self.frequencies[-1]), ylim=(0, top), title=plain(self.title))
         ax.set(xlabel="Frequency (Hz)", ylabel="Envelope modulation (%)")
-        ax.legend(
-            loc="upper center",
-            bbox_to_anchor=(0.5, -0.17),
-            ncols=3,
-            frameon=False,
-            fontsize="small",
-        )
+        if ax.get_legend_handles_labels()[0]:
+            ax.legend(
+                loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3, frameon=False,
+                fontsize="small",
+            )  # fmt: skip
+
+    def _mark(self, ax: Axes, frequencies: Sequence[float], marker: str, label: str) -> None:
+        peaks = maximum_filter1d(100 * self.depths, 3)
+        heights = np.interp(frequencies, self.frequencies, peaks)
+        ax.plot(frequencies, heights, marker, color=_FOUND, fillstyle="none", label=label)

@@ -9,7 +9,7 @@ import matplotlib.dates
 import pandas as pd
 from matplotlib.axes import Axes
 
-from skfd.diagnosis import window_evidence
+from skfd.diagnosis import window_votes
 from skfd.plot._base import Display, class_colors, plain
 from skfd.recordings import recording_times, require_windows, rows_by_recording
 
@@ -34,9 +34,7 @@ class FaultTrendDisplay(Display):
             raise ValueError(
                 f"X holds the machines {sorted(machines)}. Choose one: X[X['machine'] == name]."
             )
-        evidence = window_evidence(model, X)
-        table = pd.DataFrame(evidence.proba, columns=evidence.classes)
-        table = table.where(pd.Series(evidence.usable), axis=0)
+        table = pd.DataFrame(window_votes(model, X), columns=model.classes_)
         recordings = rows_by_recording(X)
         if len(recordings) == 1:
             table.index = pd.Index(X["start"], name="Time in the recording (s)")

@@ -12,7 +12,7 @@ _SPELLINGS = {
     "normal": "normal n h healthy health ok good baseline none no nofault nominal undamaged",
     "inner": "inner i ir if irf ird bpfi",
     "outer": "outer o or of orf ord bpfo",
-    "ball": "ball balls b bf bsf re ref roller rollers rolling rollingelement element ballspin",
+    "ball": "ball balls b bf bsf re roller rollers rolling rollingelement element ballspin",
 }
 _CONDITION_OF = {word: name for name, words in _SPELLINGS.items() for word in words.split()}
 _FILLER = re.compile(r"[\W_]|race(way)?|ring|faulty?|defect|damage\b|bearing|condition|state")

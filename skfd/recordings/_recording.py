@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from numbers import Real
@@ -30,8 +31,10 @@ class Recording:
         The samples, in any unit. At most 64 channels.
     fs : float
         Sampling rate in Hz.
-    rpm : float, optional
-        Shaft speed in revolutions per minute.
+    rpm : float or array-like of shape (n_speeds,), optional
+        Shaft speed in revolutions per minute. A nameplate's will do for :func:`diagnose`, which
+        measures the true one. A changing speed is a trace of any length, spread evenly from the
+        first sample to the last.
     bearing : Bearing, optional
         Fault orders of the bearing that the sensor watches.
     label : str or int, optional
@@ -40,6 +43,10 @@ class Recording:
         Shown in verdicts and error messages.
     time : datetime, ISO 8601 text or float, optional
         When it was taken. A number (running hours, say) is kept as a number.
+    unit : str, optional
+        Of the samples, such as ``"g"``, ``"m/s²"`` or ``"mm/s"``.
+    channels : sequence of str, optional
+        A name for each channel, by which verdicts refer to it.
 
     Attributes
     ----------
@@ -58,12 +65,14 @@ class Recording:
 
     signal: NDArray[np.floating]
     fs: float
-    rpm: float | None = None
+    rpm: Any = None
     bearing: Bearing | None = None
     label: Any = None
     name: str | None = None
     machine: str | None = None
     time: Any = None
+    unit: str | None = None
+    channels: Sequence[str] | None = None
     id: int = field(init=False)
     start: float = field(init=False, default=0.0)
 
@@ -71,8 +80,9 @@ class Recording:
         try:
             self._set(fs=check_number(self.fs, "fs (in Hz)", above=0))
             self._set(signal=_as_signal(self.signal, self.fs), time=_as_time(self.time))
-            if self.rpm is not None:
-                self._set(rpm=check_number(self.rpm, "rpm", at_least=0))
+            self._set(rpm=_as_speed(self.rpm), channels=_as_names(self.channels, self.n_channels))
+            if not isinstance(self.unit, str | None):
+                raise ValueError(f"unit must be one text for all channels; got {self.unit!r}.")
             if not isinstance(self.bearing, Bearing | None):
                 raise ValueError(f"bearing must be a Bearing(bpfo, bpfi); got {self.bearing!r}.")
         except ValueError as error:
@@ -86,8 +96,12 @@ class Recording:
             object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
-        facts = ("name", "label", "machine", "fs", "rpm")
+        facts = ("name", "label", "machine", "fs", "unit")
         known = [f"{fact}={v!r}" for fact in facts if (v := getattr(self, fact)) is not None]
+        if np.ndim(self.rpm):
+            known.append(f"rpm={self.rpm.min():g} to {self.rpm.max():g}")
+        elif self.rpm is not None:
+            known.append(f"rpm={self.rpm!r}")
         return f"Recording({', '.join(known)}, {self.n_channels} ch, {self.duration:g} s)"
 
     @property
@@ -104,11 +118,20 @@ class Recording:
         """Cut in time, and return the first ``fraction`` and the rest."""
         check_number(fraction, "fraction", above=0, below=1)
         cut = round(fraction * self.signal.shape[-1])
-        first = replace(self, signal=self.signal[..., :cut])
-        rest = replace(self, signal=self.signal[..., cut:])
-        first._set(id=self.id, start=self.start)
-        rest._set(id=self.id, start=self.start + cut / self.fs)
-        return first, rest
+        return self._part(0, cut), self._part(cut, self.signal.shape[-1])
+
+    def _part(self, first: int, stop: int) -> Recording:
+        rpm = self.rpm
+        if np.ndim(rpm):
+            rpm = self.speeds_at(np.linspace(first, stop - 1, len(rpm)) / self.fs)
+        part = replace(self, signal=self.signal[..., first:stop], rpm=rpm)
+        part._set(id=self.id, start=self.start + first / self.fs)
+        return part
+
+    def speeds_at(self, seconds: NDArray[Any]) -> NDArray[np.float64]:
+        """Return the stated speed in rpm at these seconds from the first sample, or NaN."""
+        trace = np.atleast_1d(np.nan if self.rpm is None else self.rpm)
+        return np.interp(seconds, np.linspace(0, self.duration - 1 / self.fs, len(trace)), trace)
 
 
 def _as_signal(values: Any, fs: float) -> NDArray[np.floating]:
@@ -133,6 +156,31 @@ def _as_signal(values: Any, fs: float) -> NDArray[np.floating]:
             f"{invalid.argmax() / fs:g} s. Cut the recording around them or export it again."
         )
     return signal
+
+
+def _as_speed(rpm: Any) -> float | NDArray[np.float64] | None:
+    if not np.ndim(rpm):
+        return None if rpm is None else check_number(rpm, "rpm", at_least=0)
+    trace = np.asarray(rpm)
+    if trace.ndim != 1 or not trace.size or trace.dtype.kind not in "fiu":
+        raise ValueError(
+            f"rpm must be a number or one row of speeds; got {trace.dtype} of shape {trace.shape}."
+        )
+    if (bad := ~(np.isfinite(trace) & (trace >= 0))).any():
+        raise ValueError(
+            f"the speed trace holds {trace[bad.argmax()]} at position {bad.argmax()}. Fill its "
+            "gaps, and give speeds without a sign."
+        )
+    return trace.astype(float) if np.ptp(trace) else float(trace[0])
+
+
+def _as_names(channels: Any, n_channels: int) -> tuple[str, ...] | None:
+    if channels is None:
+        return None
+    names = (channels,) if isinstance(channels, str) else tuple(map(str, channels))
+    if len(set(names)) != n_channels or len(names) != n_channels:
+        raise ValueError(f"channels must hold {n_channels} different name(s); got {list(names)}.")
+    return names
 
 
 def _as_time(time: Any) -> pd.Timestamp | float | None:

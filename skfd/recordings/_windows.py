@@ -11,74 +11,19 @@ import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from skfd.recordings._converter import clipped_share, count_values
+from skfd.recordings._fields import (
+    LOCAL_DATE,
+    ORDER_FIELDS,
+    TEXT_LIMITS,
+    UTC_DATE,
+    blank_windows,
+    window_dtype,
+)
 from skfd.recordings._recording import Recording
-from skfd.utils import check_memory, check_number, is_windows
+from skfd.utils import check_memory, check_number
 
-ORDER_FIELDS = ("bpfo", "bpfi", "bsf", "ftf")
-_TEXT_LIMITS = {"name": 256, "machine": 64}
-# What the `time` field holds: the user's own number, or POSIX seconds of a date.
-_NUMBER, _LOCAL_DATE, _UTC_DATE = range(3)
-
-
-def window_dtype(n_channels: int, n_samples: int) -> np.dtype[np.void]:
-    """Return the fixed, aligned record of one window."""
-    numbers = ("time", "start", "fs", "sensor_fs", "rpm", *ORDER_FIELDS)
-    return np.dtype(
-        [
-            ("signal", np.float32, (n_channels, n_samples)),
-            ("recording", np.int64),
-            *((name, f"U{limit}") for name, limit in _TEXT_LIMITS.items()),
-            *((name, np.float64) for name in numbers),
-            ("time_kind", np.uint8),
-        ],
-        align=True,
-    )
-
-
-def blank_windows(n_windows: int, n_channels: int, n_samples: int) -> NDArray[np.void]:
-    """Return windows of zeros about which nothing is known."""
-    X = np.zeros(n_windows, window_dtype(n_channels, n_samples))
-    for name in ("time", "fs", "sensor_fs", "rpm", *ORDER_FIELDS):
-        X[name] = np.nan
-    return X
-
-
-def require_windows(X: Any, name: str) -> NDArray[np.void]:
-    """Return ``X``, or raise if it is not a run of windows."""
-    if not is_windows(X):
-        raise TypeError(
-            f"{name} must be windows, which carry their rate, speed and bearing; got "
-            f"{type(X).__name__}. Use X, y = make_windows(recordings, duration=...)."
-        )
-    if X.ndim != 1 or not len(X):
-        raise ValueError(
-            f"{name} must hold one or more windows; got shape {X.shape}. For a single window, "
-            "slice: X[:1]."
-        )
-    return X
-
-
-def rows_by_recording(X: NDArray[np.void]) -> list[NDArray[np.intp]]:
-    """Return the row numbers of each recording, in order of first appearance."""
-    # The same samples may have been listed twice, under different names.
-    keys = pd.DataFrame({name: X[name] for name in ("recording", "name", "machine", "time")})
-    numbers = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
-    return np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
-
-
-def recording_times(X: NDArray[np.void], rows: Sequence[int]) -> pd.Series:
-    """Return these rows' recording times as the user gave them, with zoned dates in UTC."""
-    times = X["time"][rows]
-    kinds = set(X["time_kind"][rows][~np.isnan(times)])
-    if kinds <= {_NUMBER}:
-        return pd.Series(times)
-    if len(kinds) > 1:
-        raise ValueError(
-            "The recordings' times mix numbers, local dates and dates with a time zone. "
-            "Give them all in one form."
-        )
-    microseconds = np.round(times * 1e6)
-    return pd.Series(pd.to_datetime(microseconds, unit="us", utc=kinds == {_UTC_DATE}))
+_FINER = 8  # readings of a speed trace behind each point of a window's pace
 
 
 def make_windows(
@@ -112,7 +57,10 @@ def make_windows(
         ``X["signal"]`` is float32 of shape (n_windows, n_channels, n_samples). The
         other fields are ``recording`` (a hash), ``name``, ``machine``, ``time``,
         ``start`` (seconds into the recording), ``fs``, ``sensor_fs`` (before
-        resampling), ``rpm``, ``bpfo``, ``bpfi``, ``bsf`` and ``ftf``.
+        resampling), ``rpm`` (the window's mean), ``pace`` (a trace's course over
+        the window, relative to that), ``bpfo``, ``bpfi``, ``bsf``, ``ftf``, ``unit``,
+        ``channels``, and two facts of each raw channel: ``clipped`` (the share of it at its
+        limits) and ``n_values`` (how many different ones a sample of it takes).
     y : ndarray of shape (n_windows,)
         Labels, with ``None`` for unlabelled rows.
 
@@ -160,6 +108,7 @@ def make_windows(
             part["signal"][first : first + 256] = views[starts[first : first + 256]]
         part["start"], part["fs"] = recording.start + starts / rate, rate
         _write_facts(part, recording, title)
+        _write_speeds(part, recording, starts / rate, (length - 1) / rate)
     return X, np.repeat(_label_array([r.label for r in recordings]), counts)
 
 
@@ -240,21 +189,36 @@ def _resample(recording: Recording, rate: float) -> NDArray[np.floating]:
 
 def _write_facts(part: NDArray[np.void], recording: Recording, title: str) -> None:
     part["recording"], part["sensor_fs"] = recording.id, recording.fs
-    for name, limit in _TEXT_LIMITS.items():
+    for name, limit in TEXT_LIMITS.items():
         value = getattr(recording, name)
-        if len(str(value)) > limit:
+        texts = [] if value is None else value if name == "channels" else [str(value)]
+        if any(len(text) > limit for text in texts):
             raise ValueError(f"{title}: shorten its {name} to at most {limit} characters.")
-        part[name] = "" if value is None else str(value)
-    if recording.rpm is not None:
-        part["rpm"] = recording.rpm
+        part[name] = texts or ""
+    raw = np.atleast_2d(recording.signal)
+    part["clipped"], part["n_values"] = clipped_share(raw), count_values(raw)
     if recording.bearing is not None:
         for name, order in zip(ORDER_FIELDS, recording.bearing.orders, strict=True):
             part[name] = order
     if isinstance(recording.time, pd.Timestamp):
         part["time"] = recording.time.timestamp()
-        part["time_kind"] = _LOCAL_DATE if recording.time.tz is None else _UTC_DATE
+        part["time_kind"] = LOCAL_DATE if recording.time.tz is None else UTC_DATE
     elif recording.time is not None:
         part["time"] = recording.time
+
+
+def _write_speeds(
+    part: NDArray[np.void], recording: Recording, starts: NDArray[Any], span: float
+) -> None:
+    if not np.ndim(recording.rpm):
+        part["rpm"] = np.nan if recording.rpm is None else recording.rpm
+        return
+    # Each point is the mean over its own stretch, so that a noisy trace is not aliased.
+    count = part["pace"].shape[1]
+    offsets = np.linspace(-0.5, count - 0.5, _FINER * count).reshape(count, _FINER) / (count - 1)
+    speeds = recording.speeds_at(starts[:, None, None] + span * offsets).mean(axis=2)
+    part["rpm"] = mean = np.trapezoid(speeds, axis=1) / (count - 1)
+    part["pace"][mean > 0] = speeds[mean > 0] / mean[mean > 0, None]
 
 
 def _label_array(labels: list[Any]) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -15,15 +16,25 @@ from skfd.signal._recipe import EnvelopeRecipe, Floats
 
 VIEWS = ("whitened", "resonant", "narrow")
 
+Complex = NDArray[np.complex64]
 
-def envelope_spectra(
-    signals: Floats, fs: float, band: tuple[float, float], reach: float, recipe: EnvelopeRecipe
-) -> list[Floats]:
-    """Return, per view, modulation depths up to ``reach`` Hz.
 
-    Each array has shape (n, carriers, bins), where a carrier is one band of one channel.
-    Bins are ``fs / n_samples / 2`` Hz apart.
+@dataclass(frozen=True)
+class Envelopes:
+    """The complex spectra of signals and of their envelopes, in bins of ``fs / n_samples`` Hz.
+
+    A carrier is one band of one channel. Each channel's carriers lie side by side.
     """
+
+    views: list[Complex]  # (n, carriers, bins) for each of VIEWS, relative to the envelope's mean
+    tones: Complex  # (n, channels, bins): the same frequencies of the signal itself
+    contrast: Floats  # (n, channels, blocks): the band's power over its noise floor
+
+
+def demodulate(
+    signals: Floats, fs: float, band: tuple[float, float], reach: float, recipe: EnvelopeRecipe
+) -> Envelopes:
+    """Return the envelopes of (n, channels, samples) signals, up to ``reach`` Hz."""
     n_samples = signals.shape[-1]
     spacing = fs / n_samples
     block = max(4, round(recipe.block_hz / spacing))
@@ -33,7 +44,8 @@ def envelope_spectra(
     centred = signals - signals.mean(axis=-1, keepdims=True)
     centred *= _taper(n_samples, min(1, 2 * recipe.edge_seconds * spacing))
     centred *= 1 / np.abs(centred).max(axis=-1, keepdims=True)
-    spectrum = fft.rfft(centred)[..., first : first + n_blocks * block]
+    whole = fft.rfft(centred)
+    spectrum = whole[..., first : first + n_blocks * block]
 
     # Tones beat with each other and would read as modulation, so they are clipped.
     power = np.abs(spectrum) ** 2
@@ -57,16 +69,26 @@ def envelope_spectra(
     total = whitened.shape[-1]
     width = total // max(1, round(total * spacing / max(recipe.narrow_hz, reach)))
     narrow = sliding_window_view(whitened, width, axis=-1)[:, :, :: width // 2]
-    return [
+    views = [
         _modulation(whitened, n_bins, recipe, squared=False),
         _modulation(resonant, n_bins, recipe, squared=True),
         _modulation(narrow.reshape(len(signals), -1, width), n_bins, recipe, squared=True),
     ]
+    return Envelopes(views, whole[..., : n_bins + 1], level / floor)
+
+
+def line_depths(lines: Complex) -> Floats:
+    """Return the depth of modulation at every half bin."""
+    # A line between two bins is recovered from their difference, without a padded FFT.
+    depths = np.empty((*lines.shape[:-1], 2 * lines.shape[-1] - 2), np.float32)
+    depths[..., ::2] = np.abs(lines[..., :-1])
+    depths[..., 1::2] = np.float32(np.pi / 4) * np.abs(np.diff(lines))
+    return depths
 
 
 def _modulation(
     bands: NDArray[Any], n_bins: int, recipe: EnvelopeRecipe, *, squared: bool
-) -> Floats:
+) -> Complex:
     """Return the spectrum of each band's envelope, relative to the envelope's mean."""
     # The envelope needs only as many samples as keep its aliases above the bins that are read.
     length = fft.next_fast_len(max(bands.shape[-1], n_bins) + n_bins, real=True)
@@ -77,13 +99,8 @@ def _modulation(
     envelope -= mean
     envelope *= _taper(length, recipe.envelope_taper)
     lines = fft.rfft(envelope)[..., : n_bins + 1]
-
-    # A line between two bins is recovered from their difference, without a padded FFT.
-    depths = np.empty((*lines.shape[:-1], 2 * n_bins), np.float32)
-    depths[..., ::2] = np.abs(lines[..., :-1])
-    depths[..., 1::2] = np.float32(np.pi / 4) * np.abs(np.diff(lines))
     empty = recipe.dead_band * bands.shape[-1] ** (1 if squared else 0.5)
-    return depths / (length * np.maximum(mean, np.float32(empty)))
+    return lines * (1 / (length * np.maximum(mean, np.float32(empty))))
 
 
 def _smooth(values: Floats, width: int) -> Floats:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,6 @@ from sklearn.utils import gen_batches
 
 from skfd.utils import Indices
 
-_IMPULSIVE_KURTOSIS = 5.0  # noise has 3, and healthy machines seldom more than 4
 _IMPULSIVE_SHARE = 0.3  # of the windows. A knock spoils one or two, and a fault most.
 
 
@@ -44,10 +44,11 @@ def flat_rows(signals: NDArray[Any]) -> NDArray[np.bool_]:
     return flat
 
 
-def is_impulsive(signals: NDArray[Any]) -> bool:
-    """Tell whether many of a recording's windows hold impacts. One knock does not count."""
+def impact_kurtosis(signals: NDArray[Any]) -> float:
+    """Return the kurtosis that many of a recording's windows reach. One knock does not count."""
     signals = signals - signals.mean(axis=2, keepdims=True, dtype=float)
     # Differencing removes the shaft's tones, which would mask impacts.
     squares = signals**2, np.diff(signals) ** 2
     kurtosis = np.max([(s**2).mean(axis=2) / s.mean(axis=2) ** 2 for s in squares], axis=(0, 2))
-    return bool(np.quantile(kurtosis, 1 - _IMPULSIVE_SHARE, method="lower") > _IMPULSIVE_KURTOSIS)
+    count = min(len(kurtosis), max(2, math.ceil(_IMPULSIVE_SHARE * len(kurtosis))))
+    return float(np.sort(kurtosis)[-count])

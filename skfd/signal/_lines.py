@@ -8,14 +8,6 @@ from numpy.typing import NDArray
 from skfd.signal._recipe import EnvelopeRecipe, Floats
 
 AXES = ("outer", "inner", "ball")
-LINE_BINS = 128  # per axis, for judging lines: about six bins span the first harmonic's slip
-
-MIN_TURNS = 4  # below this, sidebands one shaft order apart run together
-MIN_RATE = 3000  # Hz. Slower sensors miss the resonances that impacts ring.
-
-# Two faults' slip ranges can overlap. A comb at the edge of its range loses this share of its
-# height, so that shared lines go to the fault whose frequency is nearer.
-_EDGE_PENALTY = 0.4
 
 
 def best_carriers(
@@ -67,14 +59,3 @@ def focus_on_harmonics(depths: Floats, strengths: Floats, recipe: EnvelopeRecipe
         np.maximum(widened[..., shift:], spectra[..., :-shift], out=widened[..., shift:])
         np.maximum(widened[..., :-shift], spectra[..., shift:], out=widened[..., :-shift])
     return widened
-
-
-def line_heights(depths: Floats, recipe: EnvelopeRecipe) -> NDArray[np.float64]:
-    """Return how many times each fault's harmonics exceed the floor, in (axes, bins) depths."""
-    slips = np.linspace(-1, 1, 21)
-    teeth = np.outer(1 + recipe.slip * slips, [1, 2, 3])
-    bins = np.rint(np.interp(teeth, recipe.span, (0, depths.shape[1] - 1))).astype(np.intp)
-    # The geometric mean asks for all three harmonics, which a stray line does not have.
-    combs = np.exp(np.log(depths[:, bins] + 1e-9).mean(axis=2))
-    combs = (combs * (1 - _EDGE_PENALTY * np.abs(slips))).max(axis=1)
-    return combs / np.median(depths, axis=1).astype(float).clip(1e-9)

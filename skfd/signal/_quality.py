@@ -12,8 +12,6 @@ from scipy.ndimage import median_filter
 from scipy.signal import get_window
 from scipy.special import gammainccinv
 
-_CLIPPED_SHARE = 0.02  # of the samples at a window's limits. An unclipped window has two.
-
 # A loose mounting acts as a low-pass filter, and lets the signal drift.
 _LOW_BAND, _HIGH_BANDS = (20, 300), ((1000, 1500), (1500, np.inf))  # Hz
 _MUFFLED = 1e-3  # the high bands' floor against the low band's: 30 dB down
@@ -29,13 +27,6 @@ _FLOOR_MARGIN = 1.5  # allows for the running median's own scatter
 _N_BANDS = 16  # in which resonances are sought
 _LEAST_RISE = 1.2  # of a band over the quietest one below it: a sensor's own ripple is less
 _RISE_DEVIATIONS = 10  # standard errors of a band's level, on top of that
-
-
-def is_clipped(signals: NDArray[Any]) -> bool:
-    """Tell whether (n, channels, samples) windows rest at their limits."""
-    highest, lowest = signals.max(axis=2, keepdims=True), signals.min(axis=2, keepdims=True)
-    at_limits = ((signals == highest) | (signals == lowest)).sum(axis=2) - 2
-    return bool(at_limits.mean() > _CLIPPED_SHARE * signals.shape[2])
 
 
 def power_spectra(

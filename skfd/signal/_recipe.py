@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,3 +45,8 @@ class EnvelopeRecipe:
     slip: float = 0.07  # how far a line may lie from where the stated speed puts it
     focus_width: float = 1.2  # times the slip, at which a line has faded to 1/e
     floor_below: float = 0.55  # no harmonic lies here, so these bins carry the floor
+
+    def default_band(self, sensor_fs: Any) -> NDArray[np.float64]:
+        """Return the low and the high edge in Hz, along the last axis."""
+        low = np.minimum(self.low_hz, self.low_share * sensor_fs / 2)
+        return np.stack([low, self.high_share * sensor_fs / 2], axis=-1)

@@ -1,4 +1,4 @@
-from ._machine import draw_machine as draw_machine
+from ._machine import draw_bearing as draw_bearing
 from ._machine import log_uniform as log_uniform
-from ._population import simulate_like as simulate_like
+from ._population import simulate_case as simulate_case
 from ._recordings import simulate_recordings as simulate_recordings

@@ -1,4 +1,4 @@
-"""A physical model of a rotating machine with a damaged bearing."""
+"""The make of a simulated machine, and how its shaft turns."""
 
 from __future__ import annotations
 
@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy import fft
-from scipy.signal import lfilter
 
 from skfd.recordings import Bearing
 
 Signal = NDArray[np.floating]
 
-_RUMBLE_FILTER = np.array([[0.44, 0], [1, -0.9]], np.float32)  # low-pass, of unit power gain
+_WANDER_HZ = 1  # a load changes the speed within about a second
+_SLOW_NOISE_GAIN = 2 / 3**0.5  # restores the variance that blending two values loses
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,7 @@ class Machine:
     unbalance: float  # share of the load that turns with the shaft
     rumble: float  # noise that falls with frequency
     sensor_noise: float
+    slip: tuple[float, float] = (0, 0.015)  # the range of the cage's lag, as a share of its speed
 
 
 def log_uniform(rng: Generator, low: float, high: float, size: int | None = None) -> Any:
@@ -87,78 +87,37 @@ def draw_machine(
     )
 
 
-def fault_impacts(
-    rng: Generator, machine: Machine, label: str, n_samples: int, fs: float
-) -> Signal:
-    """Return the force of a defect's impacts, before the structure rings."""
-    outer, inner, spin, cage = machine.bearing.orders
-    # Slip slows the cage: fewer passes of the outer race, and more of the inner.
-    slip = rng.uniform(0, 0.015)
-    order = {"outer": outer * (1 - slip), "inner": inner + outer * slip}.get(
-        label, 2 * spin * (1 - slip)
+def shaft_turns(
+    rng: Generator, rpm: Any, n_samples: int, fs: float, wander: float = 0
+) -> NDArray[np.float64]:
+    """Return how many turns the shaft has made at each sample.
+
+    ``rpm`` is one speed, or several spread evenly from start to end. ``wander`` is the standard
+    deviation of a slow random change on top, as a share of the speed.
+    """
+    speeds = np.interp(
+        np.linspace(0, np.size(rpm) - 1, n_samples), range(np.size(rpm)), np.ravel(rpm)
     )
-    shaft = machine.rpm / 60
-    count = int(1.1 * order * shaft * n_samples / fs) + 3
-    jitter = log_uniform(rng, 0.002, 0.02)
-    turns = (np.cumsum(1 + jitter * rng.standard_normal(count)) - rng.uniform(1, 2)) / order
-
-    # An inner defect passes the load zone once a turn and a ball once a cage turn. An outer
-    # defect stays in it, and feels only the part of the load that turns.
-    angle = 2 * np.pi * (turns * (cage if label == "ball" else 1) + rng.uniform())
-    load = _stribeck(angle, machine.load_zone)
-    load += rng.uniform() ** 2 * _stribeck(angle + np.pi, machine.load_zone)  # misalignment
-    steady = 1 - machine.unbalance if label == "outer" else log_uniform(rng, 0.01, 0.5)
-    force = (steady + (1 - steady) * load) * rng.lognormal(0, rng.uniform(0.05, 0.5), count)
-    if label == "ball":
-        force[::2] *= rng.uniform(0.3, 1)  # it strikes the two races in turn
-    # A ball drops into the defect, and hits its far edge a little later.
-    entry = turns - rng.uniform(0, 0.2) / order
-    times = np.r_[turns, entry] / shaft
-    return impulses(times, np.r_[force, force * rng.uniform(-0.5, 0.5)], n_samples, fs)
+    speeds /= 60
+    if wander:
+        speeds *= np.exp(wander * slow_noise(rng, _WANDER_HZ * n_samples / fs, n_samples))
+    return (np.cumsum(speeds) - speeds[0]) / fs
 
 
-def _stribeck(angle: Signal, load_zone: float) -> Signal:
-    return np.maximum(0, 1 - (1 - np.cos(angle)) / (2 * load_zone)) ** 1.5
+def slow_noise(rng: Generator, n_swings: float, count: int) -> NDArray[np.float64]:
+    """Return ``count`` values of smooth noise, of unit variance, that turn about so many times."""
+    knots = rng.standard_normal(int(n_swings) + 2)
+    position = rng.uniform(0, 1 - n_swings % 1) + np.linspace(0, n_swings, count)
+    left = np.minimum(position.astype(np.intp), len(knots) - 2)
+    share = np.sin(np.pi / 2 * (position - left)) ** 2
+    return _SLOW_NOISE_GAIN * (knots[left] + share * np.diff(knots)[left])
 
 
-def impulses(times: Signal, forces: Signal, n_samples: int, fs: float) -> Signal:
-    """Place impulses at times in seconds, and drop those outside the signal."""
-    samples = np.round(times * fs).astype(np.intp)
-    inside = (samples >= 0) & (samples < n_samples)
-    return np.bincount(samples[inside], forces[inside], n_samples).astype(np.float32)
-
-
-def vibrate(rng: Generator, machine: Machine, force: Signal, level: float, fs: float) -> Signal:
-    """Return what a sensor records when ``force`` strikes the running machine at ``level``."""
-    n = len(force)
-    shaft = machine.rpm / 60
-    ratio = (fft.rfftfreq(n, 1 / fs) / machine.resonances[:, None]).astype(np.float32)
-    loss = 2j * machine.damping[:, None].astype(np.float32) * ratio
-    modes = loss / (1 - ratio**2 + loss)
-
-    def ring(excitation: Signal, gains: Signal) -> Signal:
-        response = (gains[:, None].astype(np.float32) * modes).sum(axis=0)
-        ringing = fft.irfft(fft.rfft(excitation) * response, n)
-        return ringing / (ringing.std() or 1)
-
-    # One turn of each periodic part is tabulated, and read at the shaft's angle.
-    angle = (np.arange(n) * (shaft / fs * 4096)).astype(np.intp) & 4095
-
-    def periodic(orders: NDArray[Any], amplitudes: Signal) -> Signal:
-        lines = np.zeros(2049, complex)
-        lines[orders.astype(np.intp)] = amplitudes * np.exp(2j * np.pi * rng.random(len(orders)))
-        return (2048 * fft.irfft(lines)).astype(np.float32)[angle]
-
-    noise = rng.standard_normal((3, n), dtype=np.float32)
-    rubbing = 1 + periodic(np.arange(1, len(machine.rubbing) + 1), machine.rubbing)
-    turns = np.arange(n) * (shaft / fs)
-    for order, depth in zip(machine.stray_orders, machine.stray_depths, strict=True):
-        rubbing += np.float32(depth) * np.cos((2 * np.pi * order * turns).astype(np.float32))
-    audible = machine.tone_orders * shaft < fs / 2
-    return (
-        np.float32(level) * ring(force, machine.impact_gains)
-        + ring(noise[0] * rubbing, machine.noise_gains)
-        + periodic(machine.tone_orders[audible], np.sqrt(2) * machine.tone_levels[audible])
-        + np.float32(machine.rumble) * lfilter(*_RUMBLE_FILTER, noise[1])
-        + np.float32(machine.sensor_noise) * noise[2]
-    )
+def draw_bearing(rng: Generator) -> Bearing:
+    """Draw a bearing as catalogues list them: mostly deep-groove, with few balls."""
+    if rng.uniform() < 0.7:
+        # Balls are put in from one side of the ring, so they fill a little over half of it.
+        count, fill = int(log_uniform(rng, 7, rng.choice([11, 16]))), rng.normal(0.585, 0.025)
+    else:
+        count, fill = int(log_uniform(rng, 7, 26)), rng.uniform(0.42, 0.88)
+    return Bearing.from_geometry(count, fill * np.pi / count, 1)

@@ -9,8 +9,13 @@ import numpy as np
 from numpy.random import Generator
 
 from skfd.recordings import CONDITIONS, Bearing, Recording
-from skfd.simulation._machine import draw_machine, fault_impacts, log_uniform, vibrate
+from skfd.signal import stretch_pace
+from skfd.simulation._forces import fault_impacts
+from skfd.simulation._machine import draw_machine, log_uniform, shaft_turns
+from skfd.simulation._vibration import vibrate
 from skfd.utils import check_choice, check_count, check_memory, check_number
+
+_TRACE_HZ = 50  # points per second of a changing speed
 
 
 def simulate_recordings(
@@ -19,7 +24,8 @@ def simulate_recordings(
     n_recordings: int = 4,
     duration: float = 5.0,
     fs: float = 12_000,
-    rpm: float | None = None,
+    rpm: float | Sequence[float] | None = None,
+    wander: float = 0.0,
     bearing: Bearing | None = None,
     resonances: Sequence[float] | None = None,
     severity: float | tuple[float, float] = (1.0, 3.0),
@@ -46,8 +52,12 @@ def simulate_recordings(
         Seconds per recording.
     fs : float, default=12000
         Sampling rate in Hz.
-    rpm : float, optional
-        Shaft speed. By default between 700 and 3,000.
+    rpm : float or sequence of float, optional
+        Shaft speed. By default between 700 and 3,000. Several speeds are spread evenly over each
+        recording, so ``(900, 1500)`` is a run-up.
+    wander : float, default=0
+        Standard deviation of a slow random change in the speed, as a share of it. A recording
+        whose speed changes carries the true trace as its ``rpm``.
     bearing : Bearing, optional
         By default one with 7 to 16 balls.
     resonances : sequence of float, optional
@@ -86,13 +96,15 @@ def simulate_recordings(
     low, high = (check_number(s, "severity", at_least=0) for s in np.broadcast_to(severity, 2))
     for frequency in () if resonances is None else resonances:
         check_number(frequency, "A resonance (in Hz, below fs / 2)", above=0, below=fs / 2)
-    if rpm is not None:
-        check_number(rpm, "rpm", above=0)
+    speeds = [] if rpm is None else [check_number(s, "rpm", above=0) for s in np.atleast_1d(rpm)]
+    check_number(wander, "wander (a share of the speed)", at_least=0, at_most=0.5)
     size = 4 * n * (len(labels) * n_recordings * n_channels + 30)
     check_memory(size, "These recordings", "Lower duration or n_recordings.")
 
     rng = np.random.default_rng(random_state)
-    model = draw_machine(rng, fs / 2, rpm, bearing, resonances)
+    model = draw_machine(
+        rng, fs / 2, float(np.mean(speeds)) if speeds else None, bearing, resonances
+    )
     model = replace(
         model,
         tone_levels=model.tone_levels * check_number(harmonics, "harmonics", at_least=0),
@@ -106,12 +118,15 @@ def simulate_recordings(
     for label in labels:
         for number in range(n_recordings):
             level = 0.0 if label == "normal" else rng.uniform(low, high)
-            force = fault_impacts(rng, model, label, n, fs)
-            signal = np.stack([vibrate(rng, path, force, level, fs) for path in paths])
+            turns = shaft_turns(rng, speeds or model.rpm, n, fs, wander)
+            force = fault_impacts(rng, model, label, turns)
+            signal = np.stack([vibrate(rng, path, force, level, turns, fs) for path in paths])
+            trace = stretch_pace(60 * fs * np.diff(turns)[None], 2 + int(_TRACE_HZ * duration))[0]
             recordings.append(
                 Recording(
                     signal[0] if n_channels == 1 else signal,
-                    fs, model.rpm, model.bearing, label, f"{label}-{number}", machine,
+                    fs, trace if wander or len(speeds) > 1 else model.rpm, model.bearing,
+                    label, f"{label}-{number}", machine,
                 )
             )  # fmt: skip
     return recordings

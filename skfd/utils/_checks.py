@@ -28,11 +28,16 @@ def check_number(
     raise ValueError(f"{name} must be a finite number{limits}; got {value!r}.")
 
 
-def check_count(value: Any, name: str, *, at_least: int = 1) -> int:
-    """Return ``value`` as an int, or raise if it is not a large enough whole number."""
-    if isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= at_least:
+def check_count(value: Any, name: str, *, at_least: int = 1, at_most: float = math.inf) -> int:
+    """Return ``value`` as an int, or raise if it is not a whole number within the bounds."""
+    if (
+        isinstance(value, Integral)
+        and not isinstance(value, bool)
+        and at_least <= int(value) <= at_most
+    ):
         return int(value)
-    raise ValueError(f"{name} must be a whole number of at least {at_least}; got {value!r}.")
+    most = f" and at most {at_most:,}" if math.isfinite(at_most) else ""
+    raise ValueError(f"{name} must be a whole number of at least {at_least}{most}; got {value!r}.")
 
 
 def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:

@@ -1,0 +1,174 @@
+"""Gathering what a model and the signal itself say about each recording."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skfd.diagnosis._findings import Finding, find_in_recording, most_faulty
+from skfd.diagnosis._reader import FaultLineReader
+from skfd.diagnosis._usual import SAMPLED_WINDOWS, Usual, UsualLevels, healthy_level
+from skfd.diagnosis._votes import (
+    Speeds,
+    envelope_of,
+    facts_for,
+    fitted_classes,
+    running_windows,
+    window_votes,
+)
+from skfd.features import Facts
+from skfd.pipeline import final_step
+from skfd.recordings import condition_of, count_values, upgrade_windows
+from skfd.signal import PowerSpectrum, flat_rows, power_spectra
+from skfd.utils import Indices, run_in_threads, spread_sample
+
+_USABLE_BAND = 0.4  # of the sampling rate. The anti-aliasing filter starts above it.
+
+
+@dataclass(frozen=True)
+class Case:
+    """One recording, a model's guess about it, and everything that may speak against that."""
+
+    windows: NDArray[np.void]  # a sample of its running windows
+    dropped_out: bool
+    votes: NDArray[np.float64]  # (windows, classes)
+    conditions: list[str | None]  # what each class stands for, if that is understood
+    proba: NDArray[np.float64]  # of the recording as a whole
+    by_windows: bool  # whether the guess is the windows' average
+    by_envelope: bool  # whether the model knows faults by their lines alone
+    findings: list[Finding]
+    orders: NDArray[np.float64]  # as stated, or NaN
+    rms: float
+    kurtosis: float
+    usual: Usual
+    fitted_fs: float | None  # the slowest sensor that the model was fitted to
+
+    @property
+    def best(self) -> int:
+        """The number of the likeliest class."""
+        return int(self.proba.argmax())
+
+    @property
+    def probability(self) -> float:
+        """That class's probability."""
+        return float(self.proba.max())
+
+    @property
+    def agreement(self) -> float:
+        """The share of the windows that vote for it."""
+        return float(np.mean(self.votes.argmax(axis=1) == self.best))
+
+    @property
+    def finding(self) -> Finding | None:
+        """What the least healthy stretch shows, or None if the recording could not be read."""
+        return most_faulty(self.findings)
+
+    @property
+    def guess(self) -> str | None:
+        """The condition that the guess stands for."""
+        return self.conditions[self.best]
+
+    @property
+    def may_be_healthy(self) -> bool:
+        """Whether the guess is, or could mean, a healthy bearing."""
+        return self.guess == "normal" or (self.guess is None and "normal" not in self.conditions)
+
+    @property
+    def sensor_fs(self) -> float:
+        """The rate that limits the signal's band."""
+        return float(np.fmin(self.windows["fs"][0], self.windows["sensor_fs"][0]))
+
+    @cached_property
+    def spectra(self) -> list[PowerSpectrum]:
+        """Each channel's power spectrum."""
+        signals, fs = self.windows["signal"], float(self.windows["fs"][0])
+        # Overlapping windows average out less noise than their number suggests.
+        n_independent = len(np.unique(np.round(self.windows["start"] * fs / signals.shape[2])))
+        return power_spectra(signals, fs, _USABLE_BAND * self.sensor_fs, n_independent)
+
+    @cached_property
+    def samples(self) -> NDArray[np.float32]:
+        """The sampled windows end to end, as (channels, samples)."""
+        return np.concatenate(self.windows["signal"], axis=1)
+
+    @cached_property
+    def n_values(self) -> NDArray[np.float64]:
+        """How many different values each channel takes, before resampling where that is known."""
+        return np.fmin(self.windows["n_values"][0], count_values(self.samples))
+
+
+def gather_cases(
+    model: Any, X: NDArray[np.void], groups: list[Indices], label_map: Mapping[Any, str] | None
+) -> Iterator[Case | None]:
+    """Yield each recording's case, or None if none of its windows shows a running machine."""
+    classes, last = fitted_classes(model).tolist(), final_step(model)
+    understood = getattr(last, "conditions_", None) or {}
+    conditions = [understood.get(label) or condition_of(label, label_map) for label in classes]
+    running, facts = running_windows(X), facts_for(model, X)
+    live = {i: rows[running[rows]] for i, rows in enumerate(groups) if running[rows].any()}
+
+    front = getattr(last, "transformer_", None)
+    reader = front if isinstance(front, FaultLineReader) else FaultLineReader().load()
+    findings, speeds = _read(reader, X, live, facts)
+    votes = window_votes(model, X, speeds)
+    whole = _judge_whole(last.classifier_, findings) if reader is front else {}
+    proba = {i: whole.get(i, votes[rows].mean(axis=0)) for i, rows in live.items()}
+    levels = {i: healthy_level(X, rows) for i, rows in live.items()}
+    # fit judged single windows, so where it saw these same recordings, today's view of them wins.
+    looks_healthy = dict.fromkeys(getattr(last, "healthy_levels_", []), True)
+    looks_healthy |= {levels[i]: conditions[proba[i].argmax()] == "normal" for i in live}
+    usual = UsualLevels(level for level, healthy in looks_healthy.items() if healthy)
+
+    for i, rows in enumerate(groups):
+        if i not in live:
+            yield None
+            continue
+        yield Case(
+            windows=upgrade_windows(X[spread_sample(live[i], SAMPLED_WINDOWS)]),
+            dropped_out=bool(flat_rows(X["signal"][rows[~running[rows]]]).any()),
+            votes=votes[live[i]],
+            conditions=conditions,
+            proba=proba[i],
+            by_windows=i not in whole,
+            by_envelope=reader is front or envelope_of(model) is not None,
+            findings=findings[i],
+            orders=facts.orders[rows[0]],
+            rms=levels[i][2],
+            kurtosis=levels[i][3],
+            usual=usual.like(levels[i]),
+            fitted_fs=getattr(last, "sensor_fs_", None),
+        )
+
+
+def _read(
+    reader: FaultLineReader, X: NDArray[np.void], live: dict[int, Indices], facts: Facts
+) -> tuple[dict[int, list[Finding]], Speeds]:
+    """Return each recording's findings, and each window's measured speed."""
+    n_points = upgrade_windows(X[:1])["pace"].shape[1]
+    speeds = Speeds(np.full(len(X), np.nan), np.full((len(X), n_points), np.nan, np.float32))
+    findings = {}
+
+    def read(i: int) -> None:
+        findings[i] = find_in_recording(reader, X, live[i], facts, speeds)
+
+    run_in_threads(read, list(live), reader.n_jobs)
+    return findings, speeds
+
+
+def _judge_whole(
+    classifier: Any, findings: dict[int, list[Finding]]
+) -> dict[int, NDArray[np.float64]]:
+    """Return each recording's probabilities: the mean over its stretches, by their length."""
+    found = [(i, finding) for i in sorted(findings) for finding in findings[i]]
+    if not found:
+        return {}
+    proba = classifier.predict_proba(np.array([finding.features for _, finding in found]))
+    totals: dict[int, Any] = {}
+    for (i, finding), p in zip(found, proba, strict=True):
+        totals[i] = totals.get(i, 0) + len(finding.rows) * p
+    return {i: total / total.sum() for i, total in totals.items()}

@@ -1,0 +1,207 @@
+"""The checks that can withhold a verdict, in the order in which they are tried.
+
+Each returns its reason, or None. Its name is the verdict's ``code``, so a name never changes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from skfd.diagnosis._cases import Case
+from skfd.recordings import clipped_share
+from skfd.signal import AXES, ORDER_TOLERANCE
+
+_SURE = 0.7  # a lower probability or agreement is no verdict
+_CERTAIN = 0.9  # what the reader needs to contradict a model, and a window to contradict another
+_FEWEST_VALUES = 8  # a signal that takes fewer is lost in the digitiser's last bits
+_CLIPPED_SHARE = 0.02  # of a channel's samples. A rare peak at the limit distorts nothing.
+_QUIET, _LOUD = 8, 5  # times a machine's healthy RMS, either way, is more than load explains
+_SILENT = 50  # likewise under a fault's lines, which suggest that something does turn
+_SLOWER = 0.5  # a sensor with under this share of the band misses the highest resonances
+_IMPULSIVE = 5.0  # kurtosis. Noise has 3, and healthy machines seldom more than 4.
+# A machine that has always had mild impacts is allowed half as much again, but never hard ones.
+_FEWEST_PAST, _ABOVE_USUAL, _HARD = 5, 1.6, 10
+# Depths of modulation, halved as the spectra hold them. Good bearings reach about 0.2 at their own
+# lines, and impacts that raise the kurtosis to 5 leave more than that wherever they repeat.
+_DEEP = 0.2
+_NEAR_WHOLE = 0.1  # orders: as far as a loose part, creeping by 2.5%, moves its fourth harmonic
+
+
+def dropout(case: Case) -> str | None:
+    return "the signal drops out" if case.dropped_out else None
+
+
+def no_signal(case: Case) -> str | None:
+    if case.n_values.max() < _FEWEST_VALUES:
+        return "the signal is lost in the digitiser's last bits: is the machine stopped?"
+    return None
+
+
+def clipped(case: Case) -> str | None:
+    shares = np.fmax(case.windows["clipped"][0], clipped_share(case.samples))
+    live = case.n_values >= _FEWEST_VALUES
+    if shares[live].max() > _CLIPPED_SHARE:
+        return "the signal is clipped: check the sensor's range"
+    return None
+
+
+def loose_sensor(case: Case) -> str | None:
+    if case.may_be_healthy and all(spectrum.is_muffled() for spectrum in case.spectra):
+        return "drift or no high frequencies: is the sensor loose?"
+    return None
+
+
+def only_noise(case: Case) -> str | None:
+    shaft = (case.windows["rpm"][0] if case.finding is None else case.finding.rpm) / 60
+    if case.may_be_healthy and not any(s.shows_a_machine(shaft) for s in case.spectra):
+        return "only sensor noise: is the machine stopped?"
+    return None
+
+
+def too_quiet(case: Case) -> str | None:
+    if case.rms * (_QUIET if case.may_be_healthy else _SILENT) < case.usual.typical_rms:
+        return "far quieter than this machine's other recordings: is it stopped?"
+    return None
+
+
+def unlearned_fault(case: Case) -> str | None:
+    if not _reader_is_certain(case) or case.finding is None:
+        return None
+    fault, known = case.finding.condition, case.conditions
+    # A label that is not understood could stand for any fault. But a model with three such
+    # classes at most is taken to know the healthy bearing and the two races, and no ball fault.
+    if fault not in known and (None not in known or (len(known) <= 3 and fault == "ball")):
+        return f"the envelope shows {fault} fault lines, which the model has not learned"
+    return None
+
+
+def speed_unconfirmed(case: Case) -> str | None:
+    found = case.finding
+    if found is None or found.confirmed or found.condition == "normal" or case.guess is None:
+        return None
+    if np.isnan(case.orders[0]) or _misses_its_order(case) or case.probability < _SURE:
+        return (
+            f"periodic impacts, but the signal does not confirm {found.rpm:.0f} rpm, on which "
+            "their name depends: measure the speed"
+        )
+    return None
+
+
+def unexplained_lines(case: Case) -> str | None:
+    if (found := case.finding) is None or case.guess is None:
+        return None
+    if _misses_its_order(case):
+        return (
+            f"impacts at order {found.order(found.line):.2f}, like an {found.condition} race's, "
+            "do not fit the stated bearing: check it and its neighbours"
+        )
+    if case.guess == "normal" and not np.isnan(found.stray):
+        return (
+            f"lines at order {found.order(found.stray):.2f} do not fit the stated bearing: check "
+            "it, its neighbours and any belt"
+        )
+    return None
+
+
+def lines_disagree(case: Case) -> str | None:
+    if (found := case.finding) is None or case.guess in (None, found.condition):
+        return None
+    if _reader_is_certain(case) and (case.by_envelope or case.guess == "normal"):
+        return f"the whole recording's envelope shows {found.condition} fault lines instead"
+    return None
+
+
+def shaft_knocks(case: Case) -> str | None:
+    if (found := case.finding) is None or case.guess not in AXES or not case.by_envelope:
+        return None
+    # An outer race's line is the deepest of its family, and a knock's harmonics only fall off.
+    order = found.order(found.line)
+    is_harmonic = abs(order - np.rint(order)) < _NEAR_WHOLE and found.knocking > found.depth
+    if found.knocking > _DEEP and (found.condition == "normal" or (case.guess == "outer" and is_harmonic)):
+        return "the lines are whole multiples of the speed: look for unbalance or looseness"
+    return None
+
+
+def too_loud(case: Case) -> str | None:
+    if case.guess == "normal" and case.rms > _LOUD * case.usual.typical_rms:
+        return "far louder than this machine's other recordings"
+    return None
+
+
+def impacts(case: Case) -> str | None:
+    limit, found = _IMPULSIVE, case.finding
+    if len(case.usual.kurtosis) >= _FEWEST_PAST:
+        limit = np.clip(_ABOVE_USUAL * np.quantile(case.usual.kurtosis, 0.25), _IMPULSIVE, _HARD)
+    if not case.kurtosis > limit:
+        return None
+    # A race's defect strikes regularly, and so do a shaft's knocks. A ball's may not.
+    if case.guess == "normal":
+        explained = found is not None and found.knocking > _DEEP
+    else:
+        explained = case.guess not in AXES[:2] or found is None or found.depth > _DEEP
+    if explained or (not case.by_envelope and case.guess != "normal"):
+        return None
+    return "impacts that no known fault explains: check the mounting, speed and bearing"
+
+
+def slow_sensor(case: Case) -> str | None:
+    if case.guess == "normal" and case.fitted_fs and case.sensor_fs < _SLOWER * case.fitted_fs:
+        return (
+            f"sampled at {case.sensor_fs:g} Hz, where the model was fitted at {case.fitted_fs:g}: "
+            "a fault may ring above this band"
+        )
+    return None
+
+
+def windows_disagree(case: Case) -> str | None:
+    if case.by_windows:
+        disagree = case.agreement < _SURE
+    else:
+        # A whole recording shows faults that single windows cannot, and a ball's comes and goes.
+        # So windows count only if many are certain of one class, and many of another.
+        camps = np.mean(case.votes > _CERTAIN, axis=0) > 1 - _SURE
+        disagree = case.guess != "ball" and camps.sum() > 1
+    return "the windows disagree" if disagree else None
+
+
+def unsure(case: Case) -> str | None:
+    if case.probability >= _SURE:
+        return None
+    if case.finding is not None and case.finding.proba["normal"] < 1 - _CERTAIN:
+        return "a bearing fault, but the model is unsure which"
+    return "the model is unsure"
+
+
+CHECKS: tuple[Callable[[Case], str | None], ...] = (
+    dropout, no_signal, clipped, loose_sensor, only_noise, too_quiet, unlearned_fault,
+    speed_unconfirmed, unexplained_lines, lines_disagree, shaft_knocks, too_loud, impacts, slow_sensor,
+    windows_disagree, unsure,
+)  # fmt: skip
+
+
+def first_doubt(case: Case) -> tuple[str, str]:
+    """Return the code and the reason of the first check that fails, or two empty texts."""
+    return next(((c.__name__, reason) for c in CHECKS if (reason := c(case))), ("", ""))
+
+
+def _reader_is_certain(case: Case) -> bool:
+    """Tell whether the whole recording leaves no doubt about one fault."""
+    found = case.finding
+    return (
+        found is not None
+        and found.condition != "normal"
+        and found.proba[found.condition] > _CERTAIN
+    )
+
+
+def _misses_its_order(case: Case) -> bool:
+    """Tell whether a race's line was found away from where the stated bearing puts it."""
+    found = case.finding
+    if found is None or found.condition not in AXES[:2]:
+        return False
+    return (
+        abs(found.order(found.line) / case.orders[AXES.index(found.condition)] - 1)
+        > ORDER_TOLERANCE
+    )

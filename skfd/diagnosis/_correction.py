@@ -1,0 +1,29 @@
+"""The diagnoser's trainable part."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+
+from skfd.adaptation import WDAClassifier
+from skfd.nn import Network, SourceBatches
+
+
+class CorrectionClassifier(WDAClassifier):
+    """WDA for features that begin with a pretrained logit for each class.
+
+    It starts out by passing those logits on, and learns only what to change.
+    """
+
+    # The reader has already taken the machine's gain and offset out. What is left between a
+    # target and the simulations is a different mix of faults, which must not be undone.
+    seeks_common_shift = False
+    default_weight = 10.0  # the logits fix most of a row's direction, so angles are small
+
+    def _new_network(self, batches: SourceBatches, others: NDArray[Any] | None = None) -> Network:
+        network = super()._new_network(batches, others)
+        torch.nn.init.eye_(network.head.weight)
+        torch.nn.init.zeros_(network.head.bias)
+        return network
