@@ -141,7 +141,7 @@ def test_a_wrong_speed_is_measured(diagnoser, envelope_svm, label, seed):
 
 
 def test_a_speed_that_nothing_confirms_names_no_fault(diagnoser):
-    clicks = np.bincount(np.arange(0, 24_000, 12_000 / 77.7).astype(int), minlength=24_000)
+    clicks = np.bincount(np.arange(0, 24_000, 12_000 / 66).astype(int), minlength=24_000)
     signal = NOISE + 20 * sosfilt(butter(2, [3000, 4000], "band", fs=12_000, output="sos"), clicks)
     row = verdict(diagnoser, replace(HEALTHY, signal=signal))
     assert (row["fault"], row["code"], row["rpm"]) == ("uncertain", "speed_unconfirmed", 1500)
@@ -177,7 +177,8 @@ def test_a_run_up_from_rest():
 
 def test_knocks_once_a_turn_are_no_bearing_fault(diagnoser, envelope_svm):
     bearing = Bearing(3.05, 4.95)  # its lines lie beside the shaft's third and fifth harmonics
-    knocks = np.bincount(np.arange(0, 24_000, 480), minlength=24_000)
+    times = np.arange(240, 24_000, 480) + np.random.default_rng(0).integers(-3, 4, 50)
+    knocks = np.bincount(times, minlength=24_000)
     ringing = sosfilt(butter(2, [3000, 3600], "band", fs=12_000, output="sos"), knocks)
     quiet = textbook("normal", bearing=bearing)
     unbalanced = replace(quiet, signal=quiet.signal + 2 * ringing / ringing.std())
@@ -228,3 +229,12 @@ def test_the_line_check_uses_the_facts_that_the_models_envelope_was_given():
     table = diagnose(model, windows([bare("outer", 9), bare("ball", 9)])[0])
     assert table["fault"].tolist() == ["outer", "uncertain"]
     assert "ball fault lines" in table.loc[1, "reason"]
+
+
+@pytest.mark.parametrize("level", [1, 3])
+def test_impacts_in_perfect_step_are_not_lost_with_the_tones(diagnoser, level):
+    times = np.arange(0, 24_000, 12_000 / (25 * BEARING.bpfo))
+    band = butter(2, [3000, 4000], "band", fs=12_000, output="sos")
+    ringing = sosfilt(band, np.bincount(times.astype(int), minlength=24_000))
+    recording = replace(HEALTHY, signal=HEALTHY.signal + level * ringing / ringing.std())
+    assert verdict(diagnoser, recording)["fault"] == "outer"

@@ -117,7 +117,9 @@ def gather_cases(
     findings, speeds = _read(reader, X, live, facts)
     votes = window_votes(model, X, speeds)
     whole = _judge_whole(last.classifier_, findings) if reader is front else {}
-    proba = {i: whole.get(i, votes[rows].mean(axis=0)) for i, rows in live.items()}
+    proba = {i: votes[rows].mean(axis=0) for i, rows in live.items()}
+    races = np.isin(np.array(conditions, object), ["inner", "outer"])
+    proba |= {i: _share_out(p, proba[i], races) for i, p in whole.items()}
     levels = {i: healthy_level(X, rows) for i, rows in live.items()}
     # fit judged single windows, so where it saw these same recordings, today's view of them wins.
     looks_healthy = dict.fromkeys(getattr(last, "healthy_levels_", []), True)
@@ -172,3 +174,11 @@ def _judge_whole(
     for (i, finding), p in zip(found, proba, strict=True):
         totals[i] = totals.get(i, 0) + len(finding.rows) * p
     return {i: total / total.sum() for i, total in totals.items()}
+
+
+def _share_out(
+    whole: NDArray[np.float64], windows: NDArray[np.float64], races: NDArray[np.bool_]
+) -> NDArray[np.float64]:
+    """Let the windows have an equal say in which race it is, since slip blurs no line in them."""
+    both = (whole + windows) * races
+    return np.where(races, both * (whole @ races) / max(both.sum(), 1e-12), whole)

@@ -23,9 +23,6 @@ _SLOWER = 0.5  # a sensor with under this share of the band misses the highest r
 _IMPULSIVE = 5.0  # kurtosis. Noise has 3, and healthy machines seldom more than 4.
 # A machine that has always had mild impacts is allowed half as much again, but never hard ones.
 _FEWEST_PAST, _ABOVE_USUAL, _HARD = 5, 1.6, 10
-# Depths of modulation, halved as the spectra hold them. Good bearings reach about 0.2 at their own
-# lines, and impacts that raise the kurtosis to 5 leave more than that wherever they repeat.
-_DEEP = 0.2
 _NEAR_WHOLE = 0.1  # orders: as far as a loose part, creeping by 2.5%, moves its fourth harmonic
 
 
@@ -118,8 +115,12 @@ def shaft_knocks(case: Case) -> str | None:
         return None
     # An outer race's line is the deepest of its family, and a knock's harmonics only fall off.
     order = found.order(found.line)
-    is_harmonic = abs(order - np.rint(order)) < _NEAR_WHOLE and found.knocking > found.depth
-    if found.knocking > _DEEP and (found.condition == "normal" or (case.guess == "outer" and is_harmonic)):
+    is_harmonic = (
+        abs(order - np.rint(order)) < _NEAR_WHOLE and found.knocks.excess > found.carrier.excess
+    )
+    if found.knocks.explains_impacts and (
+        found.condition == "normal" or (case.guess == "outer" and is_harmonic)
+    ):
         return "the lines are whole multiples of the speed: look for unbalance or looseness"
     return None
 
@@ -138,9 +139,9 @@ def impacts(case: Case) -> str | None:
         return None
     # A race's defect strikes regularly, and so do a shaft's knocks. A ball's may not.
     if case.guess == "normal":
-        explained = found is not None and found.knocking > _DEEP
+        explained = found is not None and found.knocks.explains_impacts
     else:
-        explained = case.guess not in AXES[:2] or found is None or found.depth > _DEEP
+        explained = case.guess not in AXES[:2] or found is None or found.carrier.explains_impacts
     if explained or (not case.by_envelope and case.guess != "normal"):
         return None
     return "impacts that no known fault explains: check the mounting, speed and bearing"

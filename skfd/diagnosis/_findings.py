@@ -16,7 +16,7 @@ from skfd.diagnosis._reader import FaultLineReader
 from skfd.diagnosis._votes import Speeds
 from skfd.features import Facts
 from skfd.recordings import CONDITIONS, Stretch, stated_pace, stretches
-from skfd.signal import Analysis, Floats, best_carrier, stray_line
+from skfd.signal import Analysis, Carrier, Floats, best_carrier, stray_line
 from skfd.utils import Indices
 
 # A recording is read in stretches no longer than the longest signals of the pretraining. Two
@@ -39,12 +39,10 @@ class Finding:
     confirmed: bool
     cage: float  # Hz
     line: float  # Hz of the impacts behind the likeliest fault, or NaN if they leave no line
-    depth: float  # of that line's harmonics, beyond the floor
     stray: float  # Hz of a clear line that the shaft and the stated bearing leave unexplained
-    knocking: float  # likewise for the shaft's own harmonics
-    channel: int
-    depths: Floats  # the envelope spectrum of the band and channel that show the line best
-    hz: float  # between its bins
+    carrier: Carrier  # the band and channel that show that line best, or else the fault's
+    knocks: Carrier  # and those that show the shaft's own harmonics best
+    hz: float  # between the bins of their spectra
 
     @property
     def condition(self) -> str:
@@ -155,10 +153,8 @@ def _interpret(rows: Indices, stated: Facts, analysis: Analysis, judgement: Judg
         confirmed=bool(confirmed),
         cage=float(readings.cages[0, speed]),
         line=float(line) if carrier.height > _VISIBLE else np.nan,
-        depth=carrier.excess,
         stray=stray,
-        knocking=best_carrier(spectra, shaft).excess,
-        channel=carrier.channel,
-        depths=carrier.depths,
+        carrier=carrier,
+        knocks=best_carrier(spectra, shaft),
         hz=spectra.hz,
     )

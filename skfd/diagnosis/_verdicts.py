@@ -106,7 +106,7 @@ def _describe(case: Case) -> dict[str, Any]:
             np.average(speeds, weights=lengths),
             found.order(found.shown_line),
         )
-        channel = found.channel
+        channel = found.carrier.channel
     return row | {"channel": str(case.windows["channels"][0, channel]) or channel}
 
 

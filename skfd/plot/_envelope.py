@@ -26,6 +26,9 @@ from skfd.signal import AXES
 
 _WINDOW_TURNS = 10  # a recording is cut this finely, and then read in long stretches
 _FOUND = "#E69F00"  # a colour that no condition has
+_LINE_SHAPE = (
+    np.array([0.5, 1, 1.1, 1, 0.5]) / 2.3
+)  # half bins, scaled to keep a sharp line's height
 _HARMONICS = np.arange(1, 4)
 _MARGIN = 3.4  # times the highest fault frequency: room for its third harmonic's sidebands
 _BLIND_ORDERS = 20  # shown if there is neither a bearing nor a line
@@ -84,16 +87,18 @@ class EnvelopeSpectrumDisplay(Display):
         lines = [] if np.isnan(line) else (line * _HARMONICS).tolist()
         spacing = found.cage if found.condition == "ball" else shaft
         sidebands = [hz + side * spacing for hz in lines for side in (-1, 1)]
-        frequencies = np.arange(len(found.depths)) * found.hz
+        frequencies = np.arange(len(found.carrier.depths)) * found.hz
         top = _MARGIN * max([*faults.values(), *lines[:1]], default=_BLIND_ORDERS * shaft / _MARGIN)
 
         first = upgrade_windows(X[:1])[0]
         title = f"{first['machine']} {first['name']}".strip()
         if len(first["channels"]) > 1:
-            title += f", channel {first['channels'][found.channel] or found.channel},"
+            title += (
+                f", channel {first['channels'][found.carrier.channel] or found.carrier.channel},"
+            )
         title += f" at {found.rpm:.0f} rpm ({'measured' if found.confirmed else 'stated'})"
         shown = frequencies <= top
-        depths = 2 * found.depths[shown]  # a cosine of depth m has two lines of m / 2
+        depths = 2 * _whole_lines(found.carrier.depths)[shown]  # a depth m makes two lines of m / 2
         return cls(frequencies[shown], depths, faults, title.strip(), lines, sidebands, shaft).plot(
             ax
         )
@@ -127,3 +132,8 @@ class EnvelopeSpectrumDisplay(Display):
         peaks = maximum_filter1d(100 * self.depths, 3)
         heights = np.interp(frequencies, self.frequencies, peaks)
         ax.plot(frequencies, heights, marker, color=_FOUND, fillstyle="none", label=label)
+
+
+def _whole_lines(depths: NDArray[Any]) -> NDArray[Any]:
+    """Add up each line's power, so that its height does not depend on where it falls in a bin."""
+    return np.sqrt(np.convolve(depths**2, _LINE_SHAPE, "same"))

@@ -20,3 +20,4 @@ from ._quality import power_spectra as power_spectra
 from ._recipe import EnvelopeRecipe as EnvelopeRecipe
 from ._recipe import Floats as Floats
 from ._steadying import as_if_steady as as_if_steady
+from ._pointing import Carrier as Carrier

@@ -16,6 +16,9 @@ from skfd.signal._spectra import Spectra
 
 ORDER_TOLERANCE = 0.07  # share by which a line may miss its stated order: slip, wear, a rough guess
 _NOISE_PEAK = 1.5  # floors: the mean of two bins of noise seldom passes it
+# Good bearings reach a depth of about 0.2 at their own lines. Impacts in perfect step lose depth
+# when tones are clipped, but unlike random ones they leave the floor low, and tower over it.
+_DEEP, _TOWERING = 0.2, 12
 _CLEARER = 1.3  # a narrow band is shown instead of the whole one only if it gains this much
 _CLEAR = 3.5  # times the floor, in the first two harmonics. Noise reaches about 2.5.
 _IMPACT_LIKE = (
@@ -32,6 +35,11 @@ class Carrier:
     depths: Floats  # its envelope spectrum
     height: float  # of the line, in floors
     excess: float  # mean depth of its first two harmonics, beyond what noise would reach
+
+    @property
+    def explains_impacts(self) -> bool:
+        """Whether the line is strong enough to account for an impulsive signal."""
+        return bool(self.excess > _DEEP or self.height > _TOWERING)
 
 
 def best_carrier(spectra: Spectra, hz: float) -> Carrier:
