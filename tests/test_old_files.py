@@ -5,6 +5,7 @@ from functools import partial
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
@@ -80,3 +81,12 @@ def test_resnet50_keeps_the_names_and_shapes_of_its_weights():
     weights = build_network("resnet50", (3, 64, 64), 2, width=0, depth=0, seed=0).state_dict()
     layout = repr([(name, tuple(value.shape)) for name, value in weights.items()])
     assert zlib.crc32(layout.encode()) == 368359491  # as in format 1; a file would take 94 MB
+
+
+@pytest.mark.parametrize("path", sorted(FORMAT_1.parent.glob("*/monitor.skfd")))
+def test_a_monitor_gives_the_statuses_that_it_did(path):
+    found = skfd.load(path).assess(np.load(path.with_name("windows.npy")))
+    expected = pd.read_csv(path.with_suffix(".csv"))
+    for column in "status", "indicator":
+        assert found[column].tolist() == expected[column].tolist()
+    assert_allclose(found["rise_db"], expected["rise_db"], atol=0.01)

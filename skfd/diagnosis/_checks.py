@@ -10,12 +10,11 @@ from collections.abc import Callable
 import numpy as np
 
 from skfd.diagnosis._cases import Case
-from skfd.recordings import clipped_share
-from skfd.signal import AXES, ORDER_TOLERANCE
+from skfd.recordings import FEWEST_VALUES, clipped_share
+from skfd.signal import AXES
 
 _SURE = 0.7  # a lower probability or agreement is no verdict
 _CERTAIN = 0.9  # what the reader needs to contradict a model, and a window to contradict another
-_FEWEST_VALUES = 8  # a signal that takes fewer is lost in the digitiser's last bits
 _CLIPPED_SHARE = 0.02  # of a channel's samples. A rare peak at the limit distorts nothing.
 _QUIET, _LOUD = 8, 5  # times a machine's healthy RMS, either way, is more than load explains
 _SILENT = 50  # likewise under a fault's lines, which suggest that something does turn
@@ -31,14 +30,14 @@ def dropout(case: Case) -> str | None:
 
 
 def no_signal(case: Case) -> str | None:
-    if case.n_values.max() < _FEWEST_VALUES:
+    if case.n_values.max() < FEWEST_VALUES:
         return "the signal is lost in the digitiser's last bits: is the machine stopped?"
     return None
 
 
 def clipped(case: Case) -> str | None:
     shares = np.fmax(case.windows["clipped"][0], clipped_share(case.samples))
-    live = case.n_values >= _FEWEST_VALUES
+    live = case.n_values >= FEWEST_VALUES
     if shares[live].max() > _CLIPPED_SHARE:
         return "the signal is clipped: check the sensor's range"
     return None
@@ -78,7 +77,7 @@ def speed_unconfirmed(case: Case) -> str | None:
     found = case.finding
     if found is None or found.confirmed or found.condition == "normal" or case.guess is None:
         return None
-    if np.isnan(case.orders[0]) or _misses_its_order(case) or case.probability < _SURE:
+    if np.isnan(case.orders[0]) or not found.fits(case.orders) or case.probability < _SURE:
         return (
             f"periodic impacts, but the signal does not confirm {found.rpm:.0f} rpm, on which "
             "their name depends: measure the speed"
@@ -89,7 +88,7 @@ def speed_unconfirmed(case: Case) -> str | None:
 def unexplained_lines(case: Case) -> str | None:
     if (found := case.finding) is None or case.guess is None:
         return None
-    if _misses_its_order(case):
+    if not found.fits(case.orders):
         return (
             f"impacts at order {found.order(found.line):.2f}, like an {found.condition} race's, "
             "do not fit the stated bearing: check it and its neighbours"
@@ -135,16 +134,15 @@ def impacts(case: Case) -> str | None:
     limit, found = _IMPULSIVE, case.finding
     if len(case.usual.kurtosis) >= _FEWEST_PAST:
         limit = np.clip(_ABOVE_USUAL * np.quantile(case.usual.kurtosis, 0.25), _IMPULSIVE, _HARD)
-    if not case.kurtosis > limit:
-        return None
     # A race's defect strikes regularly, and so do a shaft's knocks. A ball's may not.
     if case.guess == "normal":
         explained = found is not None and found.knocks.explains_impacts
     else:
-        explained = case.guess not in AXES[:2] or found is None or found.carrier.explains_impacts
-    if explained or (not case.by_envelope and case.guess != "normal"):
-        return None
-    return "impacts that no known fault explains: check the mounting, speed and bearing"
+        needs_line = case.by_envelope and case.guess in AXES[:2]
+        explained = not needs_line or found is None or found.carrier.explains_impacts
+    if case.kurtosis > limit and not explained:
+        return "impacts that no known fault explains: check the mounting, speed and bearing"
+    return None
 
 
 def slow_sensor(case: Case) -> str | None:
@@ -175,11 +173,16 @@ def unsure(case: Case) -> str | None:
     return "the model is unsure"
 
 
+_SIGNAL_CHECKS = (dropout, no_signal, clipped, loose_sensor, only_noise, too_quiet)
 CHECKS: tuple[Callable[[Case], str | None], ...] = (
-    dropout, no_signal, clipped, loose_sensor, only_noise, too_quiet, unlearned_fault,
-    speed_unconfirmed, unexplained_lines, lines_disagree, shaft_knocks, too_loud, impacts, slow_sensor,
-    windows_disagree, unsure,
+    *_SIGNAL_CHECKS, unlearned_fault, speed_unconfirmed, unexplained_lines, lines_disagree,
+    shaft_knocks, too_loud, impacts, slow_sensor, windows_disagree, unsure,
 )  # fmt: skip
+
+
+def has_sound_signal(case: Case) -> bool:
+    """Tell whether a recording comes from a running machine and a working sensor."""
+    return not any(check(case) for check in _SIGNAL_CHECKS)
 
 
 def first_doubt(case: Case) -> tuple[str, str]:
@@ -194,15 +197,4 @@ def _reader_is_certain(case: Case) -> bool:
         found is not None
         and found.condition != "normal"
         and found.proba[found.condition] > _CERTAIN
-    )
-
-
-def _misses_its_order(case: Case) -> bool:
-    """Tell whether a race's line was found away from where the stated bearing puts it."""
-    found = case.finding
-    if found is None or found.condition not in AXES[:2]:
-        return False
-    return (
-        abs(found.order(found.line) / case.orders[AXES.index(found.condition)] - 1)
-        > ORDER_TOLERANCE
     )

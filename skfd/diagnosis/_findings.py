@@ -16,7 +16,7 @@ from skfd.diagnosis._reader import FaultLineReader
 from skfd.diagnosis._votes import Speeds
 from skfd.features import Facts
 from skfd.recordings import CONDITIONS, Stretch, stated_pace, stretches
-from skfd.signal import Analysis, Carrier, Floats, best_carrier, stray_line
+from skfd.signal import AXES, ORDER_TOLERANCE, Analysis, Carrier, Floats, best_carrier, stray_line
 from skfd.utils import Indices
 
 # A recording is read in stretches no longer than the longest signals of the pretraining. Two
@@ -53,6 +53,13 @@ class Finding:
     def shown_line(self) -> float:
         """The line to report, in Hz: the fault's, or else a stray one, or else NaN."""
         return self.stray if self.condition == "normal" else self.line
+
+    def fits(self, orders: NDArray[np.float64]) -> bool:
+        """Tell whether a race's line lies where the stated orders put it, if both are known."""
+        if self.condition not in AXES[:2]:
+            return True
+        error = self.order(self.line) / orders[AXES.index(self.condition)] - 1
+        return not abs(error) > ORDER_TOLERANCE
 
     def order(self, hz: float) -> float:
         """Return a frequency as a multiple of the speed."""

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from scipy.stats import kurtosis
 
 from skfd.diagnosis._cases import Case, gather_cases
-from skfd.diagnosis._checks import first_doubt
+from skfd.diagnosis._checks import first_doubt, has_sound_signal
 from skfd.diagnosis._votes import facts_for, fitted_classes
-from skfd.recordings import recording_times, require_windows, rows_by_recording
+from skfd.recordings import identities, require_windows, rows_by_recording
 from skfd.signal import flat_rows, levels
 
 UNCERTAIN = "uncertain"
@@ -91,7 +91,14 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
         row |= {"uncertain": withheld, "fault": UNCERTAIN if withheld else row["best_guess"]}
         verdicts.append(row)
     table = pd.DataFrame(verdicts, columns=_COLUMNS)
-    return pd.concat([_identities(X, groups), table], axis=1)
+    return pd.concat([identities(X, groups), table], axis=1)
+
+
+def recording_probabilities(model: Any, X: NDArray[np.void]) -> NDArray[np.float64]:
+    """Return each recording's probabilities, or NaN where its signal is of no use."""
+    blank = np.full(len(fitted_classes(model)), np.nan)
+    cases = gather_cases(model, X, rows_by_recording(X), None)
+    return np.array([c.proba if c is not None and has_sound_signal(c) else blank for c in cases])
 
 
 def _describe(case: Case) -> dict[str, Any]:
@@ -108,11 +115,3 @@ def _describe(case: Case) -> dict[str, Any]:
         )
         channel = found.carrier.channel
     return row | {"channel": str(case.windows["channels"][0, channel]) or channel}
-
-
-def _identities(X: NDArray[np.void], groups: list[NDArray[np.intp]]) -> pd.DataFrame:
-    first = [rows[0] for rows in groups]
-    names = {
-        field: [str(text) or None for text in X[field][first]] for field in ("name", "machine")
-    }
-    return pd.DataFrame(names | {"time": recording_times(X, first)})

@@ -34,6 +34,7 @@ _HOMES = {
         "recording_agreement",
     ],
     "skfd.diagnosis": ["BearingDiagnoser", "CorrectionClassifier", "FaultLineReader"],
+    "skfd.monitoring": ["Monitor"],
     "skfd.plot": ["FeatureRecorder"],
 }
 KINDS = {kind: home for home, kinds in _HOMES.items() for kind in kinds}

@@ -7,9 +7,13 @@ from itertools import cycle
 from typing import Any, Self
 
 import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
+from numpy.typing import NDArray
 
-from skfd.recordings import condition_of
+from skfd.recordings import condition_of, require_windows
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLORS = {"normal": "#009E73", "inner": "#D55E00", "outer": "#0072B2", "ball": "#CC79A7"}
@@ -44,3 +48,27 @@ def class_colors(labels: Iterable[Any]) -> dict[Any, Any]:
     if None not in conditions.values() and len(set(conditions.values())) == len(conditions):
         return {label: COLORS[str(condition)] for label, condition in conditions.items()}
     return dict(zip(conditions, cycle(f"C{i}" for i in range(10)), strict=False))
+
+
+def one_machine(X: Any) -> NDArray[np.void]:
+    """Return the windows, or raise if they are of several machines."""
+    X = require_windows(X, "X")
+    if len(machines := set(X["machine"].tolist())) > 1:
+        raise ValueError(
+            f"X holds the machines {sorted(machines)}. Choose one: X[X['machine'] == name]."
+        )
+    return X
+
+
+def time_index(times: pd.Series) -> pd.Index:
+    """Return the recordings' times, or their numbers if any has none."""
+    if times.notna().all():
+        return pd.Index(times, name="Time")
+    return pd.RangeIndex(len(times), name="Recording")
+
+
+def label_time_axis(ax: Axes, index: pd.Index) -> None:
+    """Name the horizontal axis after an index, and keep its dates short."""
+    if isinstance(index, pd.DatetimeIndex):
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    ax.set_xlabel(index.name)

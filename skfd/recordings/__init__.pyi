@@ -2,9 +2,12 @@ from ._bearing import Bearing as Bearing
 from ._conditions import CONDITIONS as CONDITIONS
 from ._conditions import condition_of as condition_of
 from ._conditions import conditions_of as conditions_of
+from ._converter import FEWEST_VALUES as FEWEST_VALUES
 from ._converter import clipped_share as clipped_share
 from ._converter import count_values as count_values
 from ._fields import ORDER_FIELDS as ORDER_FIELDS
+from ._fields import identities as identities
+from ._fields import pick_channel as pick_channel
 from ._fields import recording_times as recording_times
 from ._fields import require_windows as require_windows
 from ._fields import rows_by_recording as rows_by_recording
@@ -14,5 +17,6 @@ from ._recording import MAX_CHANNELS as MAX_CHANNELS
 from ._recording import Recording as Recording
 from ._stretches import Stretch as Stretch
 from ._stretches import stretches as stretches
+from ._units import parse_unit as parse_unit
 from ._windows import make_windows as make_windows
 from ._windows import split_recordings as split_recordings

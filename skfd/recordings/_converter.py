@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from skfd.utils import spread_sample
 
+FEWEST_VALUES = 8  # a signal that takes fewer is lost in the digitiser's last bits
 _SAMPLED_VALUES = 2048  # far more than the few that a lost signal takes
 
 

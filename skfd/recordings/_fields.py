@@ -107,3 +107,22 @@ def recording_times(X: NDArray[np.void], rows: Sequence[int]) -> pd.Series:
         )
     microseconds = np.round(times * 1e6)
     return pd.Series(pd.to_datetime(microseconds, unit="us", utc=kinds == {UTC_DATE}))
+
+
+def pick_channel(X: NDArray[np.void], channel: int) -> NDArray[np.void]:
+    """Return windows that hold only one of the channels."""
+    X = upgrade_windows(X)
+    picked = blank_windows(len(X), 1, X["signal"].shape[2])
+    for name in X.dtype.names or ():
+        by_channel = name in ("signal", "channels", "clipped", "n_values")
+        picked[name] = X[name][:, channel : channel + 1] if by_channel else X[name]
+    return picked
+
+
+def identities(X: NDArray[np.void], groups: Sequence[NDArray[np.intp]]) -> pd.DataFrame:
+    """Return the name, the machine and the time of each recording, given its rows."""
+    first = [rows[0] for rows in groups]
+    names = {
+        field: [str(text) or None for text in X[field][first]] for field in ("name", "machine")
+    }
+    return pd.DataFrame(names | {"time": recording_times(X, first)})

@@ -32,6 +32,7 @@ def make_windows(
     duration: float,
     hop: float | None = None,
     fs: float | None = None,
+    keep_dead: bool = False,
 ) -> tuple[NDArray[np.void], NDArray[Any]]:
     """Cut recordings into windows of equal length.
 
@@ -50,6 +51,9 @@ def make_windows(
     fs : float, optional
         Resample to this rate, with an anti-aliasing filter. By default the
         recordings' own rate, which they must then share.
+    keep_dead : bool, default=False
+        Accept a constant channel, which is otherwise an error. :class:`Monitor` and
+        :func:`diagnose` then report it in that recording's row.
 
     Returns
     -------
@@ -85,7 +89,7 @@ def make_windows(
 
     counts = []
     for recording, title in zip(recordings, titles, strict=True):
-        _check_channels(recording, title, recordings[0].n_channels)
+        _check_channels(recording, title, recordings[0].n_channels, keep_dead)
         spare = _resampled_length(recording, rate) - length
         if spare < 0:
             raise ValueError(
@@ -157,17 +161,17 @@ def _common_rate(recordings: Sequence[Recording], titles: Sequence[str]) -> floa
     return rate
 
 
-def _check_channels(recording: Recording, title: str, expected: int) -> None:
+def _check_channels(recording: Recording, title: str, expected: int, keep_dead: bool) -> None:
     if recording.n_channels != expected:
         raise ValueError(
             f"{title} has {recording.n_channels} channels and the first has {expected}. "
             "Select the same channels from each, or window them separately."
         )
     dead = np.flatnonzero(np.ptp(np.atleast_2d(recording.signal), axis=1) == 0)
-    if dead.size:
+    if dead.size and not keep_dead:
         raise ValueError(
             f"{title}: channel {dead[0]} is dead (constant). Check the sensor and its cable, "
-            "or leave the channel out."
+            "leave the channel out, or pass keep_dead=True."
         )
 
 

@@ -5,6 +5,13 @@ from ._angles import stretch_pace as stretch_pace
 from ._demodulation import VIEWS as VIEWS
 from ._demodulation import demodulate as demodulate
 from ._demodulation import line_depths as line_depths
+from ._indicators import BAND_EDGES as BAND_EDGES
+from ._indicators import INDICATOR_KINDS as INDICATOR_KINDS
+from ._indicators import INDICATORS as INDICATORS
+from ._indicators import SPEED_DRIFT as SPEED_DRIFT
+from ._indicators import Indicators as Indicators
+from ._indicators import envelope_spectrum as envelope_spectrum
+from ._indicators import measure_indicators as measure_indicators
 from ._levels import flat_rows as flat_rows
 from ._levels import impact_kurtosis as impact_kurtosis
 from ._levels import levels as levels
@@ -13,6 +20,7 @@ from ._lines import best_carriers as best_carriers
 from ._lines import focus_on_harmonics as focus_on_harmonics
 from ._lines import read_axes as read_axes
 from ._pointing import ORDER_TOLERANCE as ORDER_TOLERANCE
+from ._pointing import Carrier as Carrier
 from ._pointing import best_carrier as best_carrier
 from ._pointing import stray_line as stray_line
 from ._quality import PowerSpectrum as PowerSpectrum
@@ -20,4 +28,3 @@ from ._quality import power_spectra as power_spectra
 from ._recipe import EnvelopeRecipe as EnvelopeRecipe
 from ._recipe import Floats as Floats
 from ._steadying import as_if_steady as as_if_steady
-from ._pointing import Carrier as Carrier

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -32,9 +33,14 @@ class Envelopes:
 
 
 def demodulate(
-    signals: Floats, fs: float, band: tuple[float, float], reach: float, recipe: EnvelopeRecipe
+    signals: Floats,
+    fs: float,
+    band: tuple[float, float],
+    reach: float,
+    recipe: EnvelopeRecipe,
+    views: Sequence[str] = VIEWS,
 ) -> Envelopes:
-    """Return the envelopes of (n, channels, samples) signals, up to ``reach`` Hz."""
+    """Return these views of the envelopes of (n, channels, samples) signals, up to ``reach`` Hz."""
     n_samples = signals.shape[-1]
     spacing = fs / n_samples
     block = max(4, round(recipe.block_hz / spacing))
@@ -42,7 +48,7 @@ def demodulate(
     n_blocks = int(band[1] / spacing - first) // block
 
     centred = signals - signals.mean(axis=-1, keepdims=True)
-    centred *= _taper(n_samples, min(1, 2 * recipe.edge_seconds * spacing))
+    centred *= taper(n_samples, min(1, 2 * recipe.edge_seconds * spacing))
     centred *= 1 / np.abs(centred).max(axis=-1, keepdims=True)
     whole = fft.rfft(centred)
     spectrum = whole[..., first : first + n_blocks * block]
@@ -69,12 +75,15 @@ def demodulate(
     total = whitened.shape[-1]
     width = total // max(1, round(total * spacing / max(recipe.narrow_hz, reach)))
     narrow = sliding_window_view(whitened, width, axis=-1)[:, :, :: width // 2]
-    views = [
-        _modulation(whitened, n_bins, recipe, squared=False),
-        _modulation(resonant, n_bins, recipe, squared=True),
-        _modulation(narrow.reshape(len(signals), -1, width), n_bins, recipe, squared=True),
-    ]
-    return Envelopes(views, whole[..., : n_bins + 1], level / floor)
+    bands = {"whitened": whitened, "resonant": resonant, "narrow": narrow}
+    lines = [
+        _modulation(
+            bands[view].reshape(len(signals), -1, bands[view].shape[-1]),
+            n_bins, recipe, squared=view != "whitened",
+        )
+        for view in views
+    ]  # fmt: skip
+    return Envelopes(lines, whole[..., : n_bins + 1], level / floor)
 
 
 def line_depths(lines: Complex) -> Floats:
@@ -97,7 +106,7 @@ def _modulation(
         envelope *= envelope
     mean = envelope.mean(axis=-1, keepdims=True)
     envelope -= mean
-    envelope *= _taper(length, recipe.envelope_taper)
+    envelope *= taper(length, recipe.envelope_taper)
     lines = fft.rfft(envelope)[..., : n_bins + 1]
     empty = recipe.dead_band * bands.shape[-1] ** (1 if squared else 0.5)
     return lines * (1 / (length * np.maximum(mean, np.float32(empty))))
@@ -112,5 +121,6 @@ def _smooth(values: Floats, width: int) -> Floats:
 
 
 @lru_cache(maxsize=64)
-def _taper(length: int, share: float) -> Floats:
+def taper(length: int, share: float) -> Floats:
+    """Return a window that fades this share of its length in and out. 1 gives Hann's."""
     return tukey(length, share).astype(np.float32)

@@ -1,0 +1,5 @@
+"""What changed against a machine's own past, and how badly."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

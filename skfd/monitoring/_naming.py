@@ -1,0 +1,64 @@
+"""Naming what an alert is about."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skfd.diagnosis import FaultLineReader, find_in_recording, most_faulty, running_windows
+from skfd.features import stated_facts
+from skfd.monitoring._measurements import Channel, Measurement
+from skfd.monitoring._watch import Reading
+from skfd.recordings import pick_channel
+from skfd.signal import AXES, INDICATOR_KINDS, INDICATORS
+from skfd.utils import spread_sample
+
+SOME_BEARING, UNBALANCE, UNNAMED = "bearing", "unbalance", "unnamed change"
+
+_CERTAIN = 0.9  # the pretrained reader's probability, at which its word is taken
+_SAMPLED = 3  # of a baseline's recordings, which must all show a fault for it to count
+# dB at the shaft's speed. On the one public rig that has both, heavy unbalance adds 14 or more,
+# and remounting, misalignment and a bent shaft 9 at most.
+_UNBALANCE = 12
+_ONCE_A_TURN = INDICATORS.index("1× speed")
+
+
+def bearing_fault(
+    reader: FaultLineReader, X: NDArray[np.void], measurement: Measurement, channel: Channel
+) -> str | None:
+    """Return the fault that one channel's envelope leaves no doubt about, if there is one."""
+    windows = pick_channel(X[measurement.rows], measurement.channels.index(channel))
+    facts, rows = stated_facts(windows), np.flatnonzero(running_windows(windows))
+    found = most_faulty(find_in_recording(reader, windows, rows, facts))
+    if found is None or found.condition == "normal" or found.proba[found.condition] < _CERTAIN:
+        return None
+    return found.condition if found.fits(facts.orders[0]) else SOME_BEARING
+
+
+def standing_fault(
+    reader: FaultLineReader, X: NDArray[np.void], members: Sequence[Measurement], channel: Channel
+) -> str | None:
+    """Return the race fault that a baseline already has. No rise would ever reveal it."""
+    faults = set()
+    for position in spread_sample(np.arange(len(members)), _SAMPLED):
+        faults.add(bearing_fault(reader, X, members[position], channel))
+        if len(faults) > 1 or not faults <= set(AXES[:2]):
+            return None
+    return faults.pop()
+
+
+def fault_by_indicators(reading: Reading) -> str | None:
+    """Name a fault by what has risen, where that is specific enough."""
+    lines = reading.scores[INDICATOR_KINDS == "line"]
+    # Heavy unbalance rattles a bearing once a turn, which lifts any line near a shaft harmonic.
+    if reading.rises[_ONCE_A_TURN] >= _UNBALANCE and _stands_out(reading):
+        return UNBALANCE
+    return AXES[lines.argmax()] if lines.max() >= 1 else None
+
+
+def _stands_out(reading: Reading) -> bool:
+    """Tell whether the shaft's line has risen beyond the spectrum as a whole."""
+    bands = reading.rises[(INDICATOR_KINDS == "band") & ~np.isnan(reading.rises)]
+    return bool(reading.rises[_ONCE_A_TURN] - np.median(bands) >= _UNBALANCE / 2)

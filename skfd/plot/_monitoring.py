@@ -1,0 +1,170 @@
+"""A machine's indicators, and its envelope spectrum, over time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from skfd.features import stated_facts
+from skfd.plot._base import COLORS, Display, label_time_axis, one_machine, plain, time_index
+from skfd.recordings import identities, rows_by_recording, stretches, upgrade_windows
+from skfd.signal import AXES, envelope_spectrum
+from skfd.utils import spread_sample
+
+_STATUS_COLORS = {"alert": "#E69F00", "danger": "#C00000", "no data": "#999999"}
+_WATERFALL_ROWS, _WATERFALL_BINS = 400, 500  # about a figure's pixels
+_WATERFALL_SAMPLES = 2**17  # of each recording, which resolve more than those bins
+_LINE_COLORS = ("#0072B2", "#000000", "#009E73", "#CC79A7")
+_LEAST_TOP = 30  # percent, so that a healthy spectrum does not look dramatic
+_BLIND_HZ = 1000  # shown if the bearing or the speed is not known
+
+
+@dataclass(eq=False)
+class IndicatorTrendDisplay(Display):
+    """One machine's indicators over time, with the baseline, the limits and the status.
+
+    Parameters
+    ----------
+    rises : DataFrame
+        dB over the baseline, with one column per indicator. The index is the time.
+    alert, danger : DataFrame
+        The limits, likewise.
+    status : Series
+        Each recording's, by time. It shades the background.
+    title : str, default=""
+        Shown above it.
+    """
+
+    rises: pd.DataFrame
+    alert: pd.DataFrame
+    danger: pd.DataFrame
+    status: pd.Series
+    title: str = ""
+
+    @classmethod
+    def from_estimator(
+        cls,
+        monitor: Any,
+        X: Any,
+        *,
+        indicators: list[str] | None = None,
+        channel: str | int | None = None,
+        ax: Axes | None = None,
+    ) -> Self:
+        """Draw a fitted :class:`~skfd.Monitor`'s view of one machine's windows.
+
+        By default these are the channel and the indicator that its alerts name most, and the
+        one that comes nearest to danger.
+        """
+        X = one_machine(X)
+        table, levels = monitor.assess(X), monitor.indicators(X)
+        named = table.dropna(subset="indicator")
+        if named.empty:
+            raise ValueError(f"There is no trend to draw: {table['reason'].iloc[0]}.")
+        if (alerts := named["status"] != "ok").any():
+            named = named[alerts]
+        channel = named["channel"].mode()[0] if channel is None else channel
+        if not (own := levels["channel"] == channel).any():
+            raise ValueError(f"channel must be one of {levels['channel'].unique().tolist()}.")
+        levels = levels[own].set_index("indicator", append=True)
+        known = levels.index.unique("indicator").tolist()
+        if indicators is None:
+            to_danger = (levels["level"] - levels["danger"]).dropna()
+            indicators = [named["indicator"].mode()[0], *(to_danger.nlargest(1).index.unique(1))]
+            indicators = [name for name in dict.fromkeys(indicators) if name in known]
+        if not set(indicators) <= set(known):
+            raise ValueError(f"indicators must be among {known}; got {indicators}.")
+
+        times = time_index(table["time"])
+        rises, alert, danger = (
+            (levels[column] - levels["baseline"]).unstack().reindex(table.index)[indicators]
+            .set_axis(times).sort_index()
+            for column in ("level", "alert", "danger")
+        )  # fmt: skip
+        status = table["status"].set_axis(times).sort_index()
+        title = f"{X['machine'][0]} channel {channel}".strip()
+        return cls(rises, alert, danger, status, title).plot(ax)
+
+    def _draw(self, ax: Axes) -> None:
+        times = self.rises.index
+        for status, color in _STATUS_COLORS.items():
+            if (marked := (self.status == status).to_numpy()).any():
+                ax.fill_between(
+                    times, 0, marked, step="mid", transform=ax.get_xaxis_transform(),
+                    color=color, alpha=0.2, linewidth=0, label=status,
+                )  # fmt: skip
+        ax.axhline(0, color="black", linewidth=0.8, label="baseline")
+        for name, color in zip(self.rises, cycle(_LINE_COLORS), strict=False):
+            ax.plot(
+                times, self.rises[name], ".-", color=color, markersize=3, linewidth=0.7, label=name
+            )
+            for limit, style in (self.alert, "--"), (self.danger, ":"):
+                ax.plot(times, limit[name], style, color=color, linewidth=1)
+        for label, style in ("alert limit", "--"), ("danger limit", ":"):
+            ax.plot(times[:0], [], style, color="grey", label=label)
+        label_time_axis(ax, times)
+        ax.set(ylabel="Rise over the baseline (dB)", title=plain(self.title))
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
+
+
+@dataclass(eq=False)
+class EnvelopeWaterfallDisplay(Display):
+    """One channel's envelope spectrum over time, in which a fault's lines grow.
+
+    Parameters
+    ----------
+    depths : DataFrame
+        The depth of modulation. The index is the time, and the columns are Hz.
+    fault_frequencies : dict
+        Hz of ``"outer"``, ``"inner"`` and ``"ball"``, if they are known.
+    title : str, default=""
+        Shown above it.
+    """
+
+    depths: pd.DataFrame
+    fault_frequencies: dict[str, float]
+    title: str = ""
+
+    @classmethod
+    def from_windows(cls, X: Any, *, channel: str | int = 0, ax: Axes | None = None) -> Self:
+        """Draw up to 400 of one machine's recordings. ``channel`` is a name or a number."""
+        X = one_machine(X)
+        names = upgrade_windows(X[:1])["channels"][0].tolist()
+        if channel not in [*filter(None, names), *range(len(names))]:
+            raise ValueError(f"channel must be a number under {len(names)} or one of {names}.")
+        number = names.index(channel) if isinstance(channel, str) else channel
+        groups, facts = rows_by_recording(X), stated_facts(X)
+        times = time_index(identities(X, groups)["time"])
+        shown = spread_sample(np.argsort(times), _WATERFALL_ROWS)
+
+        lines = np.median(facts.orders[:, :3] * facts.shaft[:, None], axis=0)
+        faults = {} if np.isnan(lines).any() else dict(zip(AXES, lines.tolist(), strict=True))
+        edges = np.linspace(0, 3.4 * lines.max() if faults else _BLIND_HZ, _WATERFALL_BINS + 1)
+        rows = []
+        for own in (groups[i] for i in shown):
+            signal = next(stretches(X, own, _WATERFALL_SAMPLES)).signal(X)[number]
+            rows.append(envelope_spectrum(signal, facts.fs[own[0]], facts.sensor_fs[own[0]], edges))
+        depths = pd.DataFrame(rows, times[shown], (edges[1:] + edges[:-1]) / 2)
+        return cls(depths, faults, f"{X['machine'][0]} channel {channel}".strip()).plot(ax)
+
+    def _draw(self, ax: Axes) -> None:
+        percent = 100 * self.depths.to_numpy().T
+        top = max(_LEAST_TOP, np.nanquantile(percent, 0.999))
+        self.im_ = ax.pcolormesh(
+            self.depths.index, self.depths.columns, percent, cmap="Greys", vmin=0, vmax=top
+        )
+        ax.figure.colorbar(self.im_, ax=ax, label="Envelope modulation (%)")
+        for fault, hz in self.fault_frequencies.items():
+            ax.plot(
+                [0, 0, 0], hz * np.arange(1, 4), ">", color=COLORS[fault], label=fault,
+                transform=ax.get_yaxis_transform(), clip_on=False,
+            )  # fmt: skip
+        label_time_axis(ax, self.depths.index)
+        ax.set(ylabel="Frequency (Hz)", title=plain(self.title))
+        if self.fault_frequencies:
+            ax.legend(loc="upper left", fontsize="small")
