@@ -60,6 +60,7 @@ def _applying(count: int, folder: Path, fitted: dict[str, Any]) -> dict[str, Wor
         "GridSearchCV.predict": partial(fitted["search"].predict, X),
         "BearingDiagnoser.predict": partial(fitted["diagnoser"].predict, X),
         "diagnose": partial(skfd.diagnose, fitted["diagnoser"], X),
+        "Monitor.assess": partial(fitted["monitor"].assess, X),
     }
 
 
@@ -90,6 +91,7 @@ def _fitting(count: int) -> dict[str, Work]:
             skfd.GridSearchCV(pipeline, grid, n_jobs=2).fit, X, y, target
         ),
         "BearingDiagnoser.fit": partial(skfd.BearingDiagnoser(**QUIET).fit, X, y, target),
+        "Monitor.fit": partial(skfd.Monitor().fit, X),
     }
 
 
@@ -138,6 +140,7 @@ def table() -> None:
             X, y, target
         ),
         "diagnoser": skfd.BearingDiagnoser(**QUIET).fit(X, y, target),
+        "monitor": skfd.Monitor().fit(X[y == "normal"]),
     }
     columns = {}
     with tempfile.TemporaryDirectory() as folder:

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import librosa
@@ -12,6 +13,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.signal import chirp
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from skfd import (
     Bearing,
@@ -225,3 +227,12 @@ def test_a_speed_trace_gives_the_envelope_of_a_steady_speed():
     assert spectrum(run_up).argmax() == spectrum(steady).argmax()
     assert spectrum(run_up).max() == pytest.approx(spectrum(steady).max(), rel=0.15)
     assert spectrum(replace(run_up, rpm=1500)).max() < 0.6 * spectrum(steady).max()
+
+
+def test_overlapping_transforms_leave_the_blas_threads_as_they_were():
+    X, _ = simulated(0, n_recordings=6, duration=10)
+    transformer = EnvelopeTransformer(n_jobs=2).fit(X)
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as pool:
+        before = threadpool_info()
+        list(pool.map(transformer.transform, [X] * 3))
+        assert threadpool_info() == before

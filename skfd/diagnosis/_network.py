@@ -41,9 +41,9 @@ def weigh(clues: Any, weights: Mapping[str, Any], amax: Any) -> tuple[Any, Any]:
     """
 
     def layer(name: str, x: Any) -> Any:
-        out = x @ weights[name]
+        out = x.reshape(-1, x.shape[-1]) @ weights[name]  # one product is faster than many
         out += weights[f"{name}_bias"]
-        return out
+        return out.reshape(*x.shape[:-1], -1)
 
     hidden = layer("second", layer("first", clues).clip(0)).clip(0)
     hidden = (layer("third", hidden) + layer("context", amax(hidden, 1))[:, None]).clip(0)

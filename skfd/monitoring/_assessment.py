@@ -125,9 +125,8 @@ class Assessment:
     ) -> tuple[Channel, str | None]:
         """Name the worst channel's fault. If it has none, it hears another channel's from afar."""
         watch = self.watches[channel]
-        watch.name(
-            self.bearing_fault(measurement, channel) or fault_by_indicators(readings[channel])
-        )
+        reading = readings[channel]
+        watch.name(lambda: self.bearing_fault(measurement, channel) or fault_by_indicators(reading))
         if watch.fault is None:
             named = [other for other in readings if self.watches[other].fault]
             channel = max(named, key=lambda other: self._urgency(other, readings), default=channel)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,6 +55,7 @@ class Watch:
         self.excesses: deque[Values] = deque(maxlen=_MEMORY)
         self.alerting: deque[float] = deque(maxlen=_MEMORY + 1)  # the worst excess, during an alert
         self.names: deque[str] = deque(maxlen=_MEMORY)
+        self.n_unread = 0
 
     def update(self, values: Values, baseline: Baseline) -> Reading:
         """Take in the next recording."""
@@ -77,9 +79,13 @@ class Watch:
         scores = np.where(np.isfinite(now), scores, -np.inf)
         return Reading(self.level, scores, rises, self.level == OK and now.max() >= 1)
 
-    def name(self, fault: str | None) -> None:
+    def name(self, find_fault: Callable[[], str | None]) -> None:
         """Note what the latest recording shows. A name outlasts recordings that show none."""
-        if fault is not None:
+        self.n_unread += 1
+        if self.names.count(self.fault or "") == _MEMORY and self.n_unread < _MEMORY:
+            return  # looking takes time, so a settled name is only checked now and then
+        self.n_unread = 0
+        if (fault := find_fault()) is not None:
             self.names.append(fault)
             counts = Counter(self.names)
             if counts[fault] > counts[self.fault or ""]:
