@@ -272,3 +272,8 @@ def test_one_harmonic_on_another_faults_comb_names_no_fault():
     )
     assert table["status"].iloc[-1] == "alert"
     assert set(table["fault"].dropna()) <= {"bearing", "unnamed change"}
+
+
+def test_a_name_gives_way_to_a_fault_that_is_certain(monitor):
+    history = route(1, 1, 1, label="inner", first=20) + route(1, label="outer", first=23)
+    assert monitor.assess(windows(history))["fault"].tolist()[-2:] == ["inner", "outer"]

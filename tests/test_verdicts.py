@@ -168,6 +168,25 @@ def test_a_changing_speed_is_followed_with_or_without_its_trace(
         assert (row["fault"], row["rpm"]) == (label, pytest.approx(mean, rel=0.01))
 
 
+def test_a_noisy_trace_is_averaged(diagnoser):
+    noisy = np.random.default_rng(0).normal(1500, 50, 24_000)
+    X, _ = windows(replace(textbook("inner"), rpm=noisy))
+    assert X["pace"].std() < 0.003
+    assert diagnose(diagnoser, X)["fault"].tolist() == ["inner"]
+
+
+def test_a_dead_recording_is_a_row_and_nan_is_an_error(diagnoser):
+    X, _ = make_windows([OUTER, replace(HEALTHY, signal=0 * NOISE)], duration=0.5, keep_dead=True)
+    table = diagnose(diagnoser, X)
+    assert (table["code"].tolist(), repr(table["channel"].tolist())) == (
+        ["", "dropout"],
+        "[0, None]",
+    )
+    X["signal"][1, 0, 5] = np.nan
+    with pytest.raises(ValueError, match="'outer0'.*row 1.*NaN"):
+        diagnose(diagnoser, X)
+
+
 def test_a_run_up_from_rest():
     recordings = [textbook(label, rpm=[0, 0, 1200, 1500, 1500], seconds=6) for label in THREE]
     X, _ = windows(recordings)

@@ -91,6 +91,9 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
         row |= {"uncertain": withheld, "fault": UNCERTAIN if withheld else row["best_guess"]}
         verdicts.append(row)
     table = pd.DataFrame(verdicts, columns=_COLUMNS)
+    for column in "channel", "best_guess":  # a gap would turn whole numbers into floats
+        if table[column].isna().any():
+            table[column] = np.array([row[column] for row in verdicts], object)
     return pd.concat([identities(X, groups), table], axis=1)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -125,8 +126,8 @@ class Assessment:
     ) -> tuple[Channel, str | None]:
         """Name the worst channel's fault. If it has none, it hears another channel's from afar."""
         watch = self.watches[channel]
-        reading = readings[channel]
-        watch.name(lambda: self.bearing_fault(measurement, channel) or fault_by_indicators(reading))
+        suggested = fault_by_indicators(readings[channel])
+        watch.name(partial(self.bearing_fault, measurement, channel), suggested)
         if watch.fault is None:
             named = [other for other in readings if self.watches[other].fault]
             channel = max(named, key=lambda other: self._urgency(other, readings), default=channel)

@@ -20,7 +20,7 @@ from skfd.recordings import (
     upgrade_windows,
 )
 from skfd.signal import INDICATOR_KINDS, INDICATORS, Indicators, measure_indicators
-from skfd.utils import Indices, describe_row, run_in_threads, spread_sample
+from skfd.utils import Indices, run_in_threads, spread_sample
 
 # A long recording is measured in a few stretches. These hold ten seconds at 25.6 kHz, and more at
 # a low speed, which leaves far less scatter than there is from one day to the next.
@@ -108,8 +108,6 @@ def _measure_stretch(
     X: NDArray[np.void], stretch: Stretch, facts: Facts, n_values: Any, derivative: int | None
 ) -> Indicators:
     signal = stretch.signal(X)
-    if not np.isfinite(signal).all():
-        raise ValueError(f"{describe_row(X, stretch.rows[0])} holds NaN or infinity. Leave it out.")
     signal = signal[:, : fft.prev_fast_len(signal.shape[1], real=True)]
     live = np.fmin(n_values, count_values(signal)) >= FEWEST_VALUES
     stated = replace(facts[stretch.rows[:1]], shaft=facts.shaft[stretch.rows].mean(keepdims=True))

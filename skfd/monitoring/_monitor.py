@@ -163,6 +163,7 @@ class Monitor(Versioned, BaseEstimator):
                     assessment = Assessment(baselines, boundaries, name_fault)
                 rows[i] = assessment.next_row(measurements[i])
         table = pd.DataFrame([rows[i] for i in range(len(rows))], columns=_COLUMNS)
+        table["channel"] = np.array([rows[i]["channel"] for i in table.index], object)
         return pd.concat([identities(X, [m.rows for m in measurements]), table], axis=1)
 
     def indicators(self, X: ArrayLike) -> pd.DataFrame:

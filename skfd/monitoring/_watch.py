@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -79,16 +79,18 @@ class Watch:
         scores = np.where(np.isfinite(now), scores, -np.inf)
         return Reading(self.level, scores, rises, self.level == OK and now.max() >= 1)
 
-    def name(self, find_fault: Callable[[], str | None]) -> None:
-        """Note what the latest recording shows. A name outlasts recordings that show none."""
+    def name(self, find_certain: Callable[[], str | None], suggested: str | None) -> None:
+        """Note what the latest recording shows. A name outlasts recordings that show none.
+
+        A certain name is taken at once, and a suggested one when it has become the most frequent.
+        """
         self.n_unread += 1
         if self.names.count(self.fault or "") == _MEMORY and self.n_unread < _MEMORY:
             return  # looking takes time, so a settled name is only checked now and then
-        self.n_unread = 0
-        if (fault := find_fault()) is not None:
+        certain, self.n_unread = find_certain(), 0
+        if fault := certain or suggested:
             self.names.append(fault)
-            counts = Counter(self.names)
-            if counts[fault] > counts[self.fault or ""]:
+            if certain or self.names.count(fault) > self.names.count(self.fault or ""):
                 self.fault = fault
 
     def _next_level(self, score: float, jumped: bool) -> int:

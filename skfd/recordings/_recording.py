@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
 
 from skfd.recordings._bearing import Bearing
 from skfd.utils import check_number
@@ -128,9 +129,13 @@ class Recording:
         part._set(id=self.id, start=self.start + first / self.fs)
         return part
 
-    def speeds_at(self, seconds: NDArray[Any]) -> NDArray[np.float64]:
-        """Return the stated speed in rpm at these seconds from the first sample, or NaN."""
+    def speeds_at(self, seconds: NDArray[Any], over: float = 0) -> NDArray[np.float64]:
+        """Return the stated rpm at these seconds from the first sample, or NaN if there is none.
+
+        Each is the mean ``over`` this many seconds.
+        """
         trace = np.atleast_1d(np.nan if self.rpm is None else self.rpm)
+        trace = uniform_filter1d(trace, int(len(trace) * over / self.duration) | 1, mode="nearest")
         return np.interp(seconds, np.linspace(0, self.duration - 1 / self.fs, len(trace)), trace)
 
 

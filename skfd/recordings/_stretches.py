@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from skfd.utils import Indices
+from skfd.utils import Indices, describe_row
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Stretch:
         stops = [*self.offsets[1:], joined.shape[1]]
         for row, first, stop in zip(self.rows, self.offsets, stops, strict=True):
             joined[:, first:stop] = X["signal"][row, :, : stop - first]
+            if not np.isfinite(joined[:, first:stop]).all():
+                raise ValueError(f"{describe_row(X, row)} holds NaN or infinity. Leave it out.")
         return joined
 
 

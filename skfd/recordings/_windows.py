@@ -23,8 +23,6 @@ from skfd.recordings._fields import (
 from skfd.recordings._recording import Recording
 from skfd.utils import check_memory, check_number
 
-_FINER = 8  # readings of a speed trace behind each point of a window's pace
-
 
 def make_windows(
     recordings: Recording | Iterable[Recording],
@@ -219,8 +217,8 @@ def _write_speeds(
         return
     # Each point is the mean over its own stretch, so that a noisy trace is not aliased.
     count = part["pace"].shape[1]
-    offsets = np.linspace(-0.5, count - 0.5, _FINER * count).reshape(count, _FINER) / (count - 1)
-    speeds = recording.speeds_at(starts[:, None, None] + span * offsets).mean(axis=2)
+    seconds = starts[:, None] + np.linspace(0, span, count)
+    speeds = recording.speeds_at(seconds, over=span / (count - 1))
     part["rpm"] = mean = np.trapezoid(speeds, axis=1) / (count - 1)
     part["pace"][mean > 0] = speeds[mean > 0] / mean[mean > 0, None]
 
