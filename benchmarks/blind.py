@@ -60,6 +60,14 @@ TOLD: dict[str, Callable[[Recording], Recording]] = {
     "A sweep, with its trace": swept,
     "A sweep, with the mean speed": lambda r: with_mean_speed(swept(r)),
 }
+# A real run-up leaves the resonances where they are, which a swept recording does not.
+SIMULATED: dict[str, tuple[dict[str, Any], Callable[[Recording], Recording]]] = {
+    "Run-up, with its trace": ({"rpm": (900, 1500)}, TOLD["The right facts"]),
+    "Run-up, with the mean speed": ({"rpm": (900, 1500)}, with_mean_speed),
+    "Wandering speed, with its trace": ({"wander": 0.05}, TOLD["The right facts"]),
+    "Wandering speed, with the mean speed": ({"wander": 0.05}, with_mean_speed),
+    "Steady speed, no bearing": ({}, TOLD["No bearing"]),
+}
 SETS: dict[str, Callable[[], list[Recording]]] = {
     "CWRU drive end": cache(excerpts.cwru_drive_end),
     "MEMS rig": cache(excerpts.mems_rig),
@@ -84,18 +92,11 @@ def _misinformed(told: str, machine: str, seed: int) -> Rows:
     return _judged(recordings, verdicts(recordings, seed)["fault"], case=told, seed=seed)
 
 
-def _simulated(change: str, machine: int, seed: int) -> Rows:
-    """A real run-up leaves the resonances where they are, which a swept recording does not."""
-    speed: dict[str, Any] = {"rpm": (900, 1500)} if change == "Run-up" else {"wander": 0.05}
-    traced = simulate_recordings(n_recordings=1, random_state=100 * seed + machine, **speed)
-    rows = []
-    for told, given in {
-        "its trace": traced,
-        "the mean speed": map(with_mean_speed, traced),
-    }.items():
-        faults = verdicts(list(given), seed)["fault"]
-        rows += _judged(traced, faults, case=f"{change}, with {told}", seed=seed)
-    return rows
+def _simulated(case: str, machine: int, seed: int) -> Rows:
+    speed, tell = SIMULATED[case]
+    recordings = simulate_recordings(n_recordings=1, random_state=100 * seed + machine, **speed)
+    faults = verdicts([tell(recording) for recording in recordings], seed)["fault"]
+    return _judged(recordings, faults, case=case, seed=seed)
 
 
 def _counts(rows: pd.DataFrame) -> pd.DataFrame:
@@ -109,5 +110,5 @@ def suite_g(seeds: range) -> None:
     show("Suite G, whole sets", _counts(run_all(_whole_set, SETS, seeds)))
     rows = run_all(_misinformed, TOLD, machines.MACHINES[1:], seeds)
     show("Suite G, wrong or missing facts", _counts(rows))
-    rows = run_all(_simulated, ["Run-up", "Wandering speed"], range(20), seeds)
-    show("Suite G, simulated changes of speed", _counts(rows))
+    rows = run_all(_simulated, SIMULATED, range(20), seeds)
+    show("Suite G, simulated machines", _counts(rows))

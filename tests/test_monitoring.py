@@ -44,7 +44,7 @@ def monitor():
         ([1, 1.5, 0.6, 1.5, 1.5, 1.5], "oooooo"),
         ([1, 3, 1, 1, 1, 1], "oooooo"),  # one odd recording raises nothing,
         ([3, 3, 3, 3, 1, 3], "ooaaaa"),  # and clears nothing
-        ([3, 3, 3, 0.8, 0.8, 0.8], "ooaaao"),
+        ([3, 3, 3, 1, 1, 1], "ooaaao"),
         ([3, 3, 3, 1.8, 1.8, 1.8, 1.8], "ooaaaaa"),
         ([1, 7], "oa"),
         ([1, 20], "od"),

@@ -11,6 +11,7 @@ from skfd import (
     Bearing,
     BearingDiagnoser,
     EnvelopeTransformer,
+    WaveletFeatures,
     diagnose,
     make_pipeline,
     make_windows,
@@ -109,11 +110,23 @@ def test_resampling_hides_no_clipping(diagnoser):
     assert diagnose(diagnoser, X)["code"].tolist() == ["clipped"]
 
 
-def test_a_much_slower_sensor_vouches_for_no_bearing(diagnoser):
+def test_a_much_slower_sensor_vouches_for_no_bearing(diagnoser, envelope_svm):
     X, _ = make_windows(OUTER, duration=0.5, fs=4000)  # it rings at 3.6 kHz
+    assert diagnose(envelope_svm, X)["fault"].item() != "normal"
     assert diagnose(diagnoser, X)[["fault", "code"]].to_numpy().tolist() == [
         ["uncertain", "slow_sensor"]
     ]
+
+
+def test_a_model_from_a_very_fast_sensor_takes_a_usual_one():
+    model = BearingDiagnoser().fit(*windows([textbook(c, fs=51_200) for c in THREE]))
+    assert verdict(model, HEALTHY)["fault"] == "normal"
+
+
+def test_a_model_that_needs_no_bearing_is_not_doubted_for_a_wrong_one():
+    X, y = windows([textbook(c, seed=s) for c in ("normal", "outer") for s in range(3)])
+    model = make_pipeline(WaveletFeatures(), SVC()).fit(X, y)
+    assert verdict(model, replace(OUTER, bearing=OTHER))["fault"] == "outer"
 
 
 def test_a_machine_is_compared_with_its_own_healthy_recordings(diagnoser):
@@ -257,3 +270,10 @@ def test_impacts_in_perfect_step_are_not_lost_with_the_tones(diagnoser, level):
     ringing = sosfilt(band, np.bincount(times.astype(int), minlength=24_000))
     recording = replace(HEALTHY, signal=HEALTHY.signal + level * ringing / ringing.std())
     assert verdict(diagnoser, recording)["fault"] == "outer"
+
+
+@needs_data
+def test_impacts_in_two_of_six_windows_are_not_normal():
+    (recording,) = fetch_uestc(labels=["ball"], rpm=800, download_if_missing=False)
+    X = windows(recording)[0][:6]
+    assert diagnose(BearingDiagnoser().fit(None, None, X_target=X), X)["fault"].item() != "normal"

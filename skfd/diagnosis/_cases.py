@@ -24,10 +24,8 @@ from skfd.diagnosis._votes import (
 from skfd.features import Facts
 from skfd.pipeline import final_step
 from skfd.recordings import condition_of, count_values, upgrade_windows
-from skfd.signal import PowerSpectrum, flat_rows, power_spectra
+from skfd.signal import USABLE_BAND, PowerSpectrum, flat_rows, power_spectra
 from skfd.utils import Indices, run_in_threads, spread_sample
-
-_USABLE_BAND = 0.4  # of the sampling rate. The anti-aliasing filter starts above it.
 
 
 @dataclass(frozen=True)
@@ -69,6 +67,12 @@ class Case:
         return most_faulty(self.findings)
 
     @property
+    def lines_that_matter(self) -> Finding | None:
+        """That finding, unless the model may have named a fault by something other than lines."""
+        matters = self.guess == "normal" or (self.by_envelope and self.guess is not None)
+        return self.finding if matters else None
+
+    @property
     def guess(self) -> str | None:
         """The condition that the guess stands for."""
         return self.conditions[self.best]
@@ -89,7 +93,7 @@ class Case:
         signals, fs = self.windows["signal"], float(self.windows["fs"][0])
         # Overlapping windows average out less noise than their number suggests.
         n_independent = len(np.unique(np.round(self.windows["start"] * fs / signals.shape[2])))
-        return power_spectra(signals, fs, _USABLE_BAND * self.sensor_fs, n_independent)
+        return power_spectra(signals, fs, USABLE_BAND * self.sensor_fs, n_independent)
 
     @cached_property
     def samples(self) -> NDArray[np.float32]:
@@ -143,7 +147,7 @@ def gather_cases(
             rms=levels[i][2],
             kurtosis=levels[i][3],
             usual=usual.like(levels[i]),
-            fitted_fs=getattr(last, "sensor_fs_", None),
+            fitted_fs=getattr(last if front else envelope_of(model), "sensor_fs_", None),
         )
 
 

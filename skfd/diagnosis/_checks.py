@@ -10,17 +10,19 @@ from collections.abc import Callable
 import numpy as np
 
 from skfd.diagnosis._cases import Case
+from skfd.diagnosis._findings import CERTAIN
 from skfd.recordings import FEWEST_VALUES, clipped_share
 from skfd.signal import AXES
 
 _SURE = 0.7  # a lower probability or agreement is no verdict
-_CERTAIN = 0.9  # what the reader needs to contradict a model, and a window to contradict another
 _CLIPPED_SHARE = 0.02  # of a channel's samples. A rare peak at the limit distorts nothing.
 _QUIET, _LOUD = 8, 5  # times a machine's healthy RMS, either way, is more than load explains
 _SILENT = 50  # likewise under a fault's lines, which suggest that something does turn
-_SLOWER = 0.5  # a sensor with under this share of the band misses the highest resonances
+# A sensor with half the rate misses the resonances that a model has relied on, unless it still
+# hears those of a usual housing, up to 4 kHz.
+_SLOWER, _FAST_ENOUGH = 0.5, 8000
 _IMPULSIVE = 5.0  # kurtosis. Noise has 3, and healthy machines seldom more than 4.
-# A machine that has always had mild impacts is allowed half as much again, but never hard ones.
+# A machine that has always had mild impacts is allowed somewhat more, but never hard ones.
 _FEWEST_PAST, _ABOVE_USUAL, _HARD = 5, 1.6, 10
 _NEAR_WHOLE = 0.1  # orders: as far as a loose part, creeping by 2.5%, moves its fourth harmonic
 
@@ -63,9 +65,9 @@ def too_quiet(case: Case) -> str | None:
 
 
 def unlearned_fault(case: Case) -> str | None:
-    if not _reader_is_certain(case) or case.finding is None:
+    if case.finding is None or (fault := case.finding.certain_fault) is None:
         return None
-    fault, known = case.finding.condition, case.conditions
+    known = case.conditions
     # A label that is not understood could stand for any fault. But a model with three such
     # classes at most is taken to know the healthy bearing and the two races, and no ball fault.
     if fault not in known and (None not in known or (len(known) <= 3 and fault == "ball")):
@@ -74,8 +76,8 @@ def unlearned_fault(case: Case) -> str | None:
 
 
 def speed_unconfirmed(case: Case) -> str | None:
-    found = case.finding
-    if found is None or found.confirmed or found.condition == "normal" or case.guess is None:
+    found = case.lines_that_matter
+    if found is None or found.confirmed or found.condition == "normal":
         return None
     if np.isnan(case.orders[0]) or not found.fits(case.orders) or case.probability < _SURE:
         return (
@@ -86,7 +88,7 @@ def speed_unconfirmed(case: Case) -> str | None:
 
 
 def unexplained_lines(case: Case) -> str | None:
-    if (found := case.finding) is None or case.guess is None:
+    if (found := case.lines_that_matter) is None:
         return None
     if not found.fits(case.orders):
         return (
@@ -102,15 +104,14 @@ def unexplained_lines(case: Case) -> str | None:
 
 
 def lines_disagree(case: Case) -> str | None:
-    if (found := case.finding) is None or case.guess in (None, found.condition):
-        return None
-    if _reader_is_certain(case) and (case.by_envelope or case.guess == "normal"):
+    found = case.lines_that_matter
+    if found is not None and found.certain_fault not in (None, case.guess):
         return f"the whole recording's envelope shows {found.condition} fault lines instead"
     return None
 
 
 def shaft_knocks(case: Case) -> str | None:
-    if (found := case.finding) is None or case.guess not in AXES or not case.by_envelope:
+    if (found := case.lines_that_matter) is None or case.guess not in AXES:
         return None
     # An outer race's line is the deepest of its family, and a knock's harmonics only fall off.
     order = found.order(found.line)
@@ -131,22 +132,22 @@ def too_loud(case: Case) -> str | None:
 
 
 def impacts(case: Case) -> str | None:
-    limit, found = _IMPULSIVE, case.finding
+    limit, found = _IMPULSIVE, case.lines_that_matter
     if len(case.usual.kurtosis) >= _FEWEST_PAST:
         limit = np.clip(_ABOVE_USUAL * np.quantile(case.usual.kurtosis, 0.25), _IMPULSIVE, _HARD)
     # A race's defect strikes regularly, and so do a shaft's knocks. A ball's may not.
     if case.guess == "normal":
         explained = found is not None and found.knocks.explains_impacts
     else:
-        needs_line = case.by_envelope and case.guess in AXES[:2]
-        explained = not needs_line or found is None or found.carrier.explains_impacts
+        explained = case.guess not in AXES[:2] or found is None or found.carrier.explains_impacts
     if case.kurtosis > limit and not explained:
         return "impacts that no known fault explains: check the mounting, speed and bearing"
     return None
 
 
 def slow_sensor(case: Case) -> str | None:
-    if case.guess == "normal" and case.fitted_fs and case.sensor_fs < _SLOWER * case.fitted_fs:
+    slowest = min(_SLOWER * (case.fitted_fs or 0), _FAST_ENOUGH)
+    if case.guess == "normal" and case.sensor_fs < slowest:
         return (
             f"sampled at {case.sensor_fs:g} Hz, where the model was fitted at {case.fitted_fs:g}: "
             "a fault may ring above this band"
@@ -160,7 +161,7 @@ def windows_disagree(case: Case) -> str | None:
     else:
         # A whole recording shows faults that single windows cannot, and a ball's comes and goes.
         # So windows count only if many are certain of one class, and many of another.
-        camps = np.mean(case.votes > _CERTAIN, axis=0) > 1 - _SURE
+        camps = np.mean(case.votes > CERTAIN, axis=0) > 1 - _SURE
         disagree = case.guess != "ball" and camps.sum() > 1
     return "the windows disagree" if disagree else None
 
@@ -168,7 +169,7 @@ def windows_disagree(case: Case) -> str | None:
 def unsure(case: Case) -> str | None:
     if case.probability >= _SURE:
         return None
-    if case.finding is not None and case.finding.proba["normal"] < 1 - _CERTAIN:
+    if case.finding is not None and case.finding.proba["normal"] < 1 - CERTAIN:
         return "a bearing fault, but the model is unsure which"
     return "the model is unsure"
 
@@ -188,13 +189,3 @@ def has_sound_signal(case: Case) -> bool:
 def first_doubt(case: Case) -> tuple[str, str]:
     """Return the code and the reason of the first check that fails, or two empty texts."""
     return next(((c.__name__, reason) for c in CHECKS if (reason := c(case))), ("", ""))
-
-
-def _reader_is_certain(case: Case) -> bool:
-    """Tell whether the whole recording leaves no doubt about one fault."""
-    found = case.finding
-    return (
-        found is not None
-        and found.condition != "normal"
-        and found.proba[found.condition] > _CERTAIN
-    )

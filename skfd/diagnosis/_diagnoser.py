@@ -164,12 +164,12 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         encoded = self._choose_classes(labels.tolist(), has_source=source is not None)
         n_source = len(labels) - len(known)
 
-        if target is not None and not len(known):
+        if target is not None and not len(known):  # labels are tied to the rows as they came
             target = self._running(target)
         like = target if target is not None else require_windows(source, "X")
         reader = FaultLineReader(list(self.conditions_.values()), n_jobs=self.n_jobs)
         self.transformer_ = reader.fit(like)
-        self.sensor_fs_: float | None = stated_facts(like).sensor_fs.min()
+        self.sensor_fs_: float | None = float(stated_facts(like).sensor_fs.min())
         features = None if target is None else self.transformer_.transform(target)
         parts = {}
         if source is not None:
@@ -218,7 +218,7 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         target = self._running(require_windows(unwrap(X_target), "X_target"))
         features = self.transformer_.transform(target)
         self.classifier_.adapt(features, target_groups=target["recording"])
-        self.sensor_fs_ = stated_facts(target).sensor_fs.min()
+        self.sensor_fs_ = float(stated_facts(target).sensor_fs.min())
         self._describe_target(target, features)
         return self
 

@@ -22,7 +22,8 @@ from skfd.utils import Indices
 # A recording is read in stretches no longer than the longest signals of the pretraining. Two
 # million samples keep a slow shaft's stretch within some hundred megabytes.
 _MOST_TURNS, _MOST_SAMPLES = 330, 2**21
-_CONFIRMED = 0.9  # probability at which a measured speed replaces the stated one
+CERTAIN = 0.9  # probability at which the reader's speed or fault overrules anyone else's
+_ODD_SHARE = 0.1  # of a long recording's stretches, among which one will look faulty by chance
 _FEWEST_TRACKED_TURNS = 12  # shorter signals hold too few spectra to follow
 _AS_STATED = 0.001  # a smaller difference is the measurement's own error
 _VISIBLE = 2.5  # times the floor: a lower line is not reported
@@ -48,6 +49,12 @@ class Finding:
     def condition(self) -> str:
         """The likeliest condition."""
         return max(self.proba, key=self.proba.__getitem__)
+
+    @property
+    def certain_fault(self) -> str | None:
+        """The fault that the stretch leaves no doubt about, if there is one."""
+        is_certain = self.condition != "normal" and self.proba[self.condition] > CERTAIN
+        return self.condition if is_certain else None
 
     @property
     def shown_line(self) -> float:
@@ -85,8 +92,9 @@ def find_in_recording(
 
 
 def most_faulty(findings: list[Finding]) -> Finding | None:
-    """Return the finding that stands for a recording: its least healthy stretch's."""
-    return min(findings, key=lambda finding: finding.proba["normal"], default=None)
+    """Return the finding that stands for a recording: one of its least healthy."""
+    ranked = sorted(findings, key=lambda finding: finding.proba["normal"])
+    return ranked[int(_ODD_SHARE * len(ranked))] if ranked else None
 
 
 def _find(
@@ -112,14 +120,15 @@ def _find(
     described = reader.describe(stated, kept, (trace / trace.mean()).astype(np.float32)[None])
     track = stated.shaft[0] * kept / stated.fs[0] >= _FEWEST_TRACKED_TURNS
     analysis, judgement = reader.read(signal[None, :, :kept], described, track=track)
-    finding = _interpret(stretch.rows, stated, analysis, judgement)
+    features = reader.arrange(judgement.features)[0]
+    finding = _interpret(stretch.rows, features, stated, analysis, judgement)
     if speeds is not None:
         length, pace = X["signal"].shape[2], analysis.pace[0]
         samples = stretch.offsets[:, None] + np.linspace(0, length, speeds.pace.shape[1])
         course = np.interp(samples, np.linspace(0, kept, len(pace)), pace / pace.mean())
         speeds.rpm[stretch.rows] = finding.rpm * course.mean(axis=1)
         speeds.pace[stretch.rows] = course / np.maximum(course.mean(axis=1, keepdims=True), 1e-9)
-    return replace(finding, features=reader.arrange(judgement.features)[0])
+    return finding
 
 
 def _stated_trace(X: NDArray[np.void], stretch: Stretch, facts: Facts) -> NDArray[np.float64]:
@@ -136,13 +145,15 @@ def _stated_trace(X: NDArray[np.void], stretch: Stretch, facts: Facts) -> NDArra
     )
 
 
-def _interpret(rows: Indices, stated: Facts, analysis: Analysis, judgement: Judgement) -> Finding:
+def _interpret(
+    rows: Indices, features: Floats, stated: Facts, analysis: Analysis, judgement: Judgement
+) -> Finding:
     """Pick the reading that best supports the likeliest condition, and say what it rests on."""
     spectra, readings = analysis.spectra, analysis.readings
     joint, lines = judgement.joint[0], readings.lines[0]
     proba = joint.sum(axis=0)
     speed, _ = np.unravel_index(joint[:, proba.argmax()].argmax(), lines.shape)
-    confirmed = judgement.true_speed[0].reshape(lines.shape)[speed].max() >= _CONFIRMED
+    confirmed = judgement.true_speed[0].reshape(lines.shape)[speed].max() >= CERTAIN
     shaft = readings.speeds[0, speed]
     if not confirmed or abs(shaft / stated.shaft[0] - 1) < _AS_STATED:
         shaft = stated.shaft[0]
@@ -154,7 +165,7 @@ def _interpret(rows: Indices, stated: Facts, analysis: Analysis, judgement: Judg
     carrier = best_carrier(spectra, shown)
     return Finding(
         rows=rows,
-        features=judgement.features[0],
+        features=features,
         proba=dict(zip(CONDITIONS, proba.tolist(), strict=True)),
         rpm=60 * float(shaft),
         confirmed=bool(confirmed),

@@ -74,6 +74,8 @@ class EnvelopeTransformer(SignalTransformer):
     ----------
     output_shape_ : tuple of int
         Shape of one row's output.
+    sensor_fs_ : float
+        The slowest rate that it was fitted on. :func:`diagnose` doubts a far slower sensor.
     recipe_ : dict
         The constants of the method when it was fitted. A saved model goes on using them.
 
@@ -109,6 +111,7 @@ class EnvelopeTransformer(SignalTransformer):
 
     def _prepare(self, X: Any, signals: NDArray[Any]) -> None:
         self.recipe_ = asdict(EnvelopeRecipe())
+        self.sensor_fs_ = float(stated_facts(X, self.fs).sensor_fs.min())
         check_count(self.n_bins, "n_bins", at_least=16)
         if self.band is not None:
             low, high = self.band

@@ -55,18 +55,13 @@ class Assessment:
                 channel, fault = self._name(measurement, channel, readings)
                 row["reason"] = "risen over the baseline"
             elif channel in faults:
-                level, fault, row["reason"] = (
-                    ALERT,
-                    faults[channel],
-                    "the baseline has this fault too",
-                )
+                level, fault = ALERT, faults[channel]
+                row["reason"] = "the baseline has this fault too"
             self.blamed = channel if level else None
             row |= _indicator(channel, readings[channel], readings[channel].worst)
         if _ZONE_LEVELS.get(row["zone"], OK) > level:
-            level, row["reason"] = (
-                _ZONE_LEVELS[row["zone"]],
-                f"the velocity is in zone {row['zone']}",
-            )
+            level = _ZONE_LEVELS[row["zone"]]
+            row["reason"] = f"the velocity is in zone {row['zone']}"
             channel = measurement.channels[np.nanargmax(velocities)]
             row |= _indicator(channel, readings.get(channel), _VELOCITY)
 

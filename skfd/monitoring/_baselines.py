@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skfd.monitoring._measurements import Channel, Measurement
-from skfd.signal import BAND_EDGES, INDICATOR_KINDS, SPEED_DRIFT
+from skfd.signal import BAND_EDGES, INDICATOR_KINDS, SPEED_DRIFT, USABLE_BAND
 
 Values = NDArray[np.float64]
 
@@ -26,7 +26,6 @@ _N_BLOCKS = 4  # the reference is the quietest quarter of the baseline
 # dB under a running machine's bands, at which it has stopped or its sensor is off. Within a
 # baseline, the louder recordings may be damage instead, so a wider gap is asked of them.
 _SILENT, _UNDER_MOST, _UNDER_LOUDEST = 12, 18, 30
-_USABLE_BAND = 0.4  # of the slower sensor's rate, above which two sensors' filters differ
 _IS_BAND = INDICATOR_KINDS == "band"
 _TOP_HZ = np.r_[BAND_EDGES[1:], np.zeros(np.sum(~_IS_BAND))]  # of each indicator
 
@@ -85,7 +84,7 @@ def comparable(baseline: Baseline, measurement: Measurement, values: Values) -> 
     rates = baseline["sensor_fs"], measurement.sensor_fs
     if np.isclose(*rates, rtol=0.01):
         return values
-    return np.where(_USABLE_BAND * min(rates) < _TOP_HZ, np.nan, values)
+    return np.where(USABLE_BAND * min(rates) < _TOP_HZ, np.nan, values)
 
 
 def is_silent(rises: Values, gap: float = _SILENT) -> bool:

@@ -17,7 +17,6 @@ from skfd.utils import spread_sample
 
 SOME_BEARING, UNBALANCE, UNNAMED = "bearing", "unbalance", "unnamed change"
 
-_CERTAIN = 0.9  # the pretrained reader's probability, at which its word is taken
 _SAMPLED = 3  # of a baseline's recordings, which must all show a fault for it to count
 # dB at the shaft's speed. On the one public rig that has both, heavy unbalance adds 14 or more,
 # and remounting, misalignment and a bent shaft 9 at most.
@@ -32,7 +31,7 @@ def bearing_fault(
     windows = pick_channel(X[measurement.rows], measurement.channels.index(channel))
     facts, rows = stated_facts(windows), np.flatnonzero(running_windows(windows))
     found = most_faulty(find_in_recording(reader, windows, rows, facts))
-    if found is None or found.condition == "normal" or found.proba[found.condition] < _CERTAIN:
+    if found is None or found.certain_fault is None:
         return None
     return found.condition if found.fits(facts.orders[0]) else SOME_BEARING
 

@@ -70,7 +70,9 @@ def _from_1(kinds: set[str], state: State) -> State:
 
 
 def _from_2(kinds: set[str], state: State) -> State:
-    """A diagnoser knew its healthy recordings' RMS, but not their impacts or its sensors' rate."""
+    """Format 2 kept neither the healthy recordings' impacts nor the rate of the sensors."""
+    if "EnvelopeTransformer" in kinds and "output_shape_" in state:
+        state["sensor_fs_"] = None
     if "BearingDiagnoser" in kinds and "healthy_levels_" in state:
         state["healthy_levels_"] = [(*row, float("nan")) for row in state["healthy_levels_"]]
         state["sensor_fs_"] = None

@@ -23,6 +23,7 @@ from ._pointing import ORDER_TOLERANCE as ORDER_TOLERANCE
 from ._pointing import Carrier as Carrier
 from ._pointing import best_carrier as best_carrier
 from ._pointing import stray_line as stray_line
+from ._quality import USABLE_BAND as USABLE_BAND
 from ._quality import PowerSpectrum as PowerSpectrum
 from ._quality import power_spectra as power_spectra
 from ._recipe import EnvelopeRecipe as EnvelopeRecipe

@@ -32,7 +32,7 @@ _LINE_SLACK = 0.04  # share of its stated frequency within which a fault's comb 
 _LINE_SHIFTS = np.linspace(-2, 2, 161) * _LINE_SLACK
 _WIDER_SEARCH = 1.25  # of power, which noise alone gains from a search of twice the range
 _LEAST_FIRST = 0.5  # of a comb's mean power. Without a first harmonic, it is another line's.
-_NOISE_LINE = 3  # times the floor's power, which the best of those combs reaches in noise
+_NOISE_LINE = 4  # times the floor's power, which the best of those combs seldom passes in noise
 _FAINTEST_LINE = 0.02  # a depth that every bearing has. It steadies the level of no line at all.
 # The highest line needs no speed or bearing. Among so many bins, noise reaches further.
 _PEAK_HZ, _PEAK_SECONDS, _PEAK_RATE = (10, 600), 0.4, 3000

@@ -12,6 +12,8 @@ from scipy.ndimage import median_filter
 from scipy.signal import get_window
 from scipy.special import gammainccinv
 
+USABLE_BAND = 0.4  # of the sampling rate. The anti-aliasing filter starts above it.
+
 # A loose mounting acts as a low-pass filter, and lets the signal drift.
 _LOW_BAND, _HIGH_BANDS = (20, 300), ((1000, 1500), (1500, np.inf))  # Hz
 _MUFFLED = 1e-3  # the high bands' floor against the low band's: 30 dB down
