@@ -17,7 +17,13 @@ _MEMS_LABELS = {"oB": "normal", "IR": "inner", "OR": "outer", "BF": "ball"}
 
 
 def _archive(name: str) -> dict[str, Any]:
-    with np.load(Path(os.environ["SKFD_DATA"], "excerpts", f"{name}.npz")) as archive:
+    path = Path(os.environ.get("SKFD_DATA", ""), "excerpts", f"{name}.npz")
+    if not path.exists():
+        raise FileNotFoundError(
+            f"{path} is missing. Cut it as docs/benchmarks.md says, and point SKFD_DATA at the "
+            "folder that holds excerpts/."
+        )
+    with np.load(path) as archive:
         return dict(archive)
 
 

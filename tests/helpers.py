@@ -14,10 +14,15 @@ ROOT = Path(__file__).parent.parent
 BEARING = Bearing.from_geometry(9, 7.94, 39.04)
 QUICK = {"max_epochs": 5, "random_state": 0}
 
-needs_data = pytest.mark.skipif(
-    not (Path(os.environ.get("SKFD_DATA", "/nowhere")) / "hit_sm").is_dir(),
-    reason="SKFD_DATA does not point at the public recordings",
-)
+
+def _needs(folder):
+    return pytest.mark.skipif(
+        not (Path(os.environ.get("SKFD_DATA", "/nowhere")) / folder).is_dir(),
+        reason=f"SKFD_DATA does not point at a folder that holds {folder}/",
+    )
+
+
+needs_data, needs_excerpts = _needs("hit_sm"), _needs("excerpts")
 
 
 def blobs(counts=(60, 60, 60), shift=0.0, seed=0):

@@ -10,7 +10,7 @@ import skfd
 from benchmarks import monitoring as suite
 from skfd import Monitor, Recording, make_windows, plot
 from skfd.recordings import parse_unit
-from tests.helpers import needs_data, textbook
+from tests.helpers import needs_excerpts, textbook
 
 SECONDS = np.arange(12_000) / 12_000
 
@@ -118,6 +118,7 @@ def test_the_sensor_that_hears_a_fault_best_is_named_and_a_dead_one_is_never_ok(
     [
         [8, 6, 4, 3, 2, 1.5, *[1] * 10],  # run-in
         [*[1] * 7, 30, *[1] * 8],  # a knock
+        [1, 1, 30, 1, 1],
         [*[0.003] * 11, *[1] * 5],  # a machine that mostly stood
         [*[1] * 7, *np.geomspace(1.3, 12, 9)],  # damage that starts inside it
     ],
@@ -125,6 +126,11 @@ def test_the_sensor_that_hears_a_fault_best_is_named_and_a_dead_one_is_never_ok(
 def test_a_baseline_holds_up(gains):
     fitted = Monitor().fit(windows(route(*gains)))
     assert statuses(fitted, route(1, 1, 1, 3.3, 3.3, 3.3, first=20)) == "oooooa"
+
+
+def test_an_unruly_baseline_does_not_blind_it():
+    fitted = Monitor().fit(windows(route(*[1, 1, 6] * 4)))
+    assert statuses(fitted, route(8, 8, 8, first=20))[-1] != "o"
 
 
 def test_a_fault_that_the_baseline_already_had_is_not_ok():
@@ -254,7 +260,7 @@ def test_the_displays(monitor, diagnoser):
     )
 
 
-@needs_data
+@needs_excerpts
 def test_a_real_bearings_life():
     baseline, rest = suite.life("ims")
     table = Monitor().fit(baseline).assess(rest).set_index(rest["name"].astype(int))

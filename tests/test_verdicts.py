@@ -13,8 +13,10 @@ from skfd import (
     EnvelopeTransformer,
     WaveletFeatures,
     diagnose,
+    load,
     make_pipeline,
     make_windows,
+    save,
 )
 from skfd.datasets import fetch_hit_sm, fetch_uestc
 from skfd.diagnosis._checks import CHECKS
@@ -277,3 +279,9 @@ def test_impacts_in_two_of_six_windows_are_not_normal():
     (recording,) = fetch_uestc(labels=["ball"], rpm=800, download_if_missing=False)
     X = windows(recording)[0][:6]
     assert diagnose(BearingDiagnoser().fit(None, None, X_target=X), X)["fault"].item() != "normal"
+
+
+def test_a_loaded_diagnoser_remembers_the_machines_levels(tmp_path):
+    save(BearingDiagnoser().fit(None, None, X_target=windows(HEALTHY)[0]), tmp_path / "model")
+    quiet = replace(HEALTHY, signal=HEALTHY.signal / 20)
+    assert verdict(load(tmp_path / "model"), quiet)["code"] == "too_quiet"

@@ -17,6 +17,7 @@ Values = NDArray[np.float64]
 # line is more specific, so less will do. A shaft's harmonics move with temperature and load.
 _LEAST_RISE = {"band": 7, "harmonic": 10, "line": 4, "peak": 7, "kurtosis": 5, "velocity": 7}
 _DEVIATIONS = 3  # of the baseline's own scatter, if that is more
+_MOST_MARGIN = 2  # times the least rise, so that an unruly baseline cannot blind the monitor
 _FEWEST_FOR_SCATTER = 5  # fewer recordings do not show how much the machine varies,
 _UNKNOWN_SCATTER = 1  # so their limits are this many dB wider
 # Four in five steps between draws from a normal distribution are under this many deviations. So
@@ -40,8 +41,8 @@ class Baseline(TypedDict):
     n_recordings: int
     level: Values
     reach: Values  # the level, with room for the speed to drift
-    scatter: Values  # from one recording to the next, as a standard deviation
     margin: Values  # from there to the alert limit
+    scatter: Values  # from one recording to the next, as a standard deviation
     fault: str | None  # a bearing fault that these recordings already show
 
 
@@ -125,14 +126,10 @@ def _running(channel: Channel, members: list[Measurement]) -> list[Measurement]:
 
 def _learn(channel: Channel, members: list[Measurement]) -> tuple[Baseline, list[Measurement]]:
     values = _stack(channel, members, "values")
-    # Successive differences show the scatter, and are blind to run-in and to growing damage.
-    scatter = np.median([m.indicators.errors for m in members], axis=0)
-    if len(members) >= _FEWEST_FOR_SCATTER:
-        scatter = np.fmax(
-            scatter,
-            _quantile(np.abs(np.diff(values, axis=0)), _STEP_SHARE) / _STEP_DEVIATIONS,
-        )
-    margin = np.fmax([_LEAST_RISE[kind] for kind in INDICATOR_KINDS], _DEVIATIONS * scatter)
+    errors = np.median([m.indicators.errors for m in members], axis=0)
+    least = np.array([_LEAST_RISE[kind] for kind in INDICATOR_KINDS])
+    scatter = np.fmax(errors, np.minimum(_scatter(values), _MOST_MARGIN * least / _DEVIATIONS))
+    margin = np.fmax(least, _DEVIATIONS * scatter)
     margin += _UNKNOWN_SCATTER * (len(members) < _FEWEST_FOR_SCATTER)
     block = _quietest_block(values, margin)
     baseline = Baseline(
@@ -148,6 +145,16 @@ def _learn(channel: Channel, members: list[Measurement]) -> tuple[Baseline, list
         fault=None,
     )
     return baseline, members[block]
+
+
+def _scatter(values: Values) -> Values:
+    """Return each indicator's standard deviation, or NaN if there are too few recordings."""
+    if len(values) < _FEWEST_FOR_SCATTER:
+        return np.full(values.shape[1], np.nan)
+    # Successive differences are blind to run-in and to growing damage. One odd recording makes
+    # two large ones, which would be too many for a short baseline's quantile.
+    steps = np.sort(np.abs(np.diff(values, axis=0)), axis=0)[:-2]
+    return _quantile(steps, _STEP_SHARE) / _STEP_DEVIATIONS
 
 
 def _quietest_block(values: Values, margin: Values) -> slice:

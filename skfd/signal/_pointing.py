@@ -21,9 +21,7 @@ _NOISE_PEAK = 1.5  # floors: the mean of two bins of noise seldom passes it
 _DEEP, _TOWERING = 0.2, 12
 _CLEARER = 1.3  # a narrow band is shown instead of the whole one only if it gains this much
 _CLEAR = 3.5  # times the floor, in the first two harmonics. Noise reaches about 2.5.
-_IMPACT_LIKE = (
-    0.4  # of the first harmonic. A belt or a gear modulates smoothly, with a weaker second.
-)
+_IMPACT_LIKE = 0.4  # the second harmonic over the first. A belt modulates too smoothly for that.
 _NEAR_HARMONIC = 0.008  # share of its frequency within which a line belongs to a known comb
 
 
