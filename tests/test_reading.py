@@ -48,6 +48,14 @@ TABLES = {
         "stamp,x,y",
         *lines(STAMPS.strftime("%d/%m/%Y %H:%M:%S.%f"), *SIGNAL),
     ],
+    "a title with a unit in it": ["After 30 min,in the US,ms", "time,x,y", *BODY],
+    "hours": ["Time (h),x,y", *lines(TIME / 3600, *SIGNAL, digits=14)],
+    "timedeltas": [",x,y", *lines(pd.to_timedelta(TIME, "s").astype(str), *SIGNAL)],
+    "a rule under the header": ["time x y", "---- - -", *lines(TIME, *SIGNAL, sep=" ")],
+    "words with spaces": ["place,time,x,y", *(f"drive end,{line}" for line in BODY)],
+    "one named line per channel": [
+        ",".join([name, *lines(row)]) for name, row in zip("txy", [TIME, *SIGNAL], strict=True)
+    ],
     "rounded times": ["time,x,y", *lines([f"{t:.4f}" for t in TIME], *SIGNAL)],
 }
 
@@ -118,6 +126,10 @@ def test_choosing_channels(tmp_path, channel, expected):
         ([line.replace(".", ",") for line in BODY], {"fs": FS}, "columns or decimals"),
         (TABLES["clean"], {"channel": "z"}, "'x'.*'y'"),
         (TABLES["clean"], {"channel": "time"}, "'x'.*'y'"),
+        (["Time (days),x,y", *BODY], {}, "unknown unit 'days'"),
+        (["n,x", *lines(np.delete(np.arange(601), 9), SIGNAL[0])], {"fs": FS}, "counter jumps"),
+        (["time,x,y", *lines(TIME)], {"fs": FS}, "no samples"),
+        (["temp", *lines(SIGNAL[0])], {"fs": FS}, "channel="),
         (["only", "words"], {}, "no table"),
         ([], {}, "no table"),
     ],
@@ -177,7 +189,10 @@ def test_npy(tmp_path):
     assert_allclose(read_recording(tmp_path / "a.npy", fs=FS).signal, SIGNAL)
 
 
-@pytest.mark.parametrize("name", ["a.mat", "a.wav", "a.npy"])
+@pytest.mark.parametrize(
+    "name",
+    [f"a.{kind}" for kind in ["mat", "wav", "npy", "npz", "xlsx", "parquet", "tdms", "uff", "lvm"]],
+)
 @pytest.mark.parametrize("content", [b"", b"not what it claims to be" * 20])
 def test_damaged_binary_files(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)

@@ -1,4 +1,4 @@
-"""Reading recordings from the files that loggers and MATLAB write."""
+"""Reading recordings from the files that loggers, analysers and spreadsheets write."""
 
 import lazy_loader
 

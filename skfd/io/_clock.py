@@ -1,140 +1,79 @@
-"""Recognising a time column, and reading the rate from it."""
+"""The sampling rate, from a time column or a stated step."""
 
 from __future__ import annotations
-
-import re
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skfd.io._columns import Column
+from skfd.io._roles import SECONDS, name_and_unit, time_unit_of
 
-TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0}
-
-_UNIT_WORDS = {
-    "ms": r"ms|msec|milli\w*",
-    "us": "[uµμ\ufffd]s|[uµμ]sec|micro\\w*",
-    "ns": r"ns|nsec|nano\w*",
-    "min": r"min|minutes?",
-    "s": r"s|secs?|seconds?",
-}
-_ANY_UNIT = "|".join(_UNIT_WORDS.values())
-_TIME_NAME = re.compile(
-    rf"(elapsed |rel\w* )?(time|timestamp|time stamp|zeit|temps|tiempo|tempo|elapsed)( in)?"
-    rf"( ?({_ANY_UNIT}))?|t ({_ANY_UNIT})"
-)
-_COUNTER_NAME = re.compile(r"|index|idx|i|n|no|nr|row|samples?( \w+)?|count\w*|unnamed 0")
 _SLOWEST_GUESS = 99  # Hz. Below this, times without a unit are as likely to be milliseconds.
+_SAME_RATE = 1e-3  # a logger's clock and its nominal rate agree at least this well
+_COARSEST = 0.01  # a larger error in the rate would move a fault's line off its order
+_IGNORE = "pass time_column=False and fs= to ignore it"
 
 
-def _words(name: str) -> str:
-    return " ".join(re.findall("[^\\W_]+|\ufffds", name.casefold()))
-
-
-def _is_named_time(column: Column) -> bool:
-    names = map(_words, column.names)
-    return column.is_timestamp or any(_TIME_NAME.fullmatch(name) for name in names)
-
-
-def _climbs(values: NDArray[np.floating]) -> bool:
-    """Tell a clock, even one with gaps or a restart, from a vibration."""
-    steps = np.diff(values[np.isfinite(values)].astype(float))
-    return (
-        len(steps) >= 3
-        and np.mean(steps >= 0) > 0.9
-        and (steps > 0).sum() > 9 * (steps < 0).sum()
-        and np.mean(steps > 0) > 0.02
-    )
-
-
-def split_clock(columns: list[Column]) -> tuple[Column | None, list[Column]]:
-    """Return the time column, if any, and the signals. Row counters are neither."""
-    named = [column for column in columns if _is_named_time(column)]
-    climbing = [c for c in columns if c not in named and _climbs(c.values)]
-    signals = [column for column in columns if column not in named + climbing]
-    if not signals:  # all that is left is a ramp, so that is the signal
-        signals, climbing = climbing, []
-    clocks = named + [column for column in climbing if not _is_counter(column)]
-    # Of a date and a finer time, take the finer.
-    return max(clocks, key=lambda c: len(np.unique(c.values[:1000])), default=None), signals
-
-
-def _is_counter(column: Column) -> bool:
-    steps = np.diff(column.values)
-    unnamed = all(_COUNTER_NAME.fullmatch(_words(n)) or n.endswith("]") for n in column.names[:1])
-    if not (unnamed and np.median(steps) == 1):
-        return False
-    if (steps != 1).any():
-        raise ValueError(
-            f"its row counter jumps after sample {(steps != 1).argmax() + 1}, so there is a gap. "
-            "Cut the file there, or export it again."
-        )
-    return True
+def rate_from_step(step: float, error: float, fs: float | None, source: str) -> float:
+    """Return the rate of a step in seconds with this relative error, checked against ``fs``."""
+    if fs is not None:
+        if abs(1 / (step * fs) - 1) > max(error, _SAME_RATE):
+            raise ValueError(
+                f"fs={fs:g} contradicts {source}, which gives {1 / step:g} Hz. Leave fs= out, or "
+                f"{_IGNORE}."
+            )
+        return fs
+    if error > _COARSEST:
+        raise ValueError(f"{source} is too coarse to give the rate. Pass fs= in Hz.")
+    # Times are rounded when written, so take the roundest rate that they allow.
+    rounded = (float(f"{1 / step:.{digits}g}") for digits in range(1, 18))
+    return next(rate for rate in rounded if abs(rate * step - 1) <= max(error, 1e-9))
 
 
 def rate_from_clock(clock: Column, fs: float | None, time_unit: str | None) -> float:
-    """Return the rate that the times show, having checked them and any stated ``fs``."""
+    """Return the rate that the times show, having checked that they have no gap."""
+    source, written = f"the time column {clock.title}", name_and_unit(clock)[1]
     if clock.problem:
         raise ValueError(clock.problem)
-    step, uncertainty = _even_step(clock)
-    unit = time_unit or _stated_unit(clock)
-    rates = {name: 1 / (step * seconds) for name, seconds in TIME_UNITS.items()}
-    if fs is not None:
-        possible = [rates[unit]] if unit else rates.values()
-        if not any(abs(rate / fs - 1) <= max(uncertainty, 1e-3) for rate in possible):
-            raise ValueError(
-                f"fs={fs:g} contradicts the time column {clock.title}, which gives "
-                f"{rates[unit or 's']:g} Hz. Leave fs out, or correct time_unit=."
-            )
-        return fs
-    if unit is None and rates["s"] < _SLOWEST_GUESS:
+    if (fit := _even_step(clock.values, source)) is None:
+        return rate_from_step(1, np.inf, fs, source)
+    step, error = fit
+    unit = time_unit or time_unit_of(written)
+    if unit is None and fs is not None:  # whichever unit comes nearest
+        unit = min(SECONDS, key=lambda name: abs(np.log(step * SECONDS[name] * fs)))
+    if unit is None and (written or step > 1 / _SLOWEST_GUESS):
+        stated = f"the unknown unit {written!r}" if written else "no unit"
         raise ValueError(
-            f"the time column {clock.title} steps by {step:g} and states no unit. Pass "
-            f"time_unit= (one of {list(TIME_UNITS)}) or fs=."
+            f"{source} steps by {step:g} and states {stated}. Pass time_unit= (one of "
+            f"{list(SECONDS)}) or fs=."
         )
-    if uncertainty > 0.01:
-        raise ValueError(f"the time column {clock.title} is too coarse to give the rate. Pass fs=.")
-    # Times are rounded when written, so take the roundest rate that they allow.
-    rate = rates[unit or "s"]
-    rounded = (float(f"{rate:.{digits}g}") for digits in range(1, 18))
-    return next(value for value in rounded if abs(value / rate - 1) <= uncertainty)
+    return rate_from_step(step * SECONDS[unit or "s"], error, fs, source)
 
 
-def _stated_unit(clock: Column) -> str | None:
-    if clock.is_timestamp:
-        return "s"
-    words = [word.removeprefix("time") for name in clock.names for word in _words(name).split()]
-    stated = (u for u, form in _UNIT_WORDS.items() if any(re.fullmatch(form, w) for w in words))
-    return next(stated, None)
-
-
-def _even_step(clock: Column) -> tuple[float, float]:
-    """Return the step between samples and its relative uncertainty, or raise at a gap."""
-    times = (clock.values - clock.values[0]).astype(float)
+def _even_step(values: NDArray[np.number], source: str) -> tuple[float, float] | None:
+    """Return the step and its relative error, or None if the clock hardly ticks. Raise at a gap."""
+    times = (values - values[0]).astype(float, copy=False)
     steps = np.diff(times)
-    if not (len(steps) and np.isfinite(times).all() and times.max() > 0):
-        raise ValueError(f"the time column {clock.title} does not advance. Export it again.")
-    usual = np.median(steps)
-    index = np.arange(len(times))
-    step, offset = np.polyfit(index, times, 1)
-    off_line = np.abs(times - offset - step * index)
-    uneven = np.abs(steps - usual) > 0.5 * usual
-    allowed = 0.5 * step
+    if np.count_nonzero(steps) < min(3, max(len(steps), 1)):
+        return None
+    index = np.arange(len(times)) - len(steps) / 2
+    step, usual = (index @ times) / (index @ index), np.median(steps)
+    off_line = np.abs(times - times.mean() - step * index).max()
+    uneven, allowed = np.abs(steps - usual) > 0.5 * usual, 0.5 * step
     # Times written with few digits step unevenly all along, but stay near a straight line.
-    quantum = _quantum(clock.values)
+    quantum = _quantum(values)
     if quantum > 0.3 * step and (np.mean(uneven) > 0.02 or usual == 0):
         uneven, allowed = (steps < 0) | (np.abs(steps - step) > 1.01 * quantum), quantum
-    if uneven.any() or off_line.max() > allowed:
+    if uneven.any() or off_line > allowed:
         row = uneven.argmax() if uneven.any() else np.abs(steps - usual).argmax()
         raise ValueError(
-            f"the time column {clock.title} has a gap or an uneven step: after sample {row + 1} "
-            f"it moves by {steps[row]:g}, not {usual or step:g}. Cut the file there, or export "
-            "it again at an even rate."
+            f"{source} has a gap or an uneven step: after sample {row + 1} it moves by "
+            f"{steps[row]:g}, not {usual or step:g}. Cut the file there, or {_IGNORE}."
         )
-    return step, max(2 * off_line.max() / times[-1], 1e-9)
+    return step, 2 * off_line / times[-1]
 
 
-def _quantum(times: NDArray[np.floating]) -> float:
+def _quantum(times: NDArray[np.number]) -> float:
     """Return the resolution with which the last times were stored."""
     last = times[-max(len(times) // 20, 8) :]
     stored = float(np.spacing(np.abs(last).max()))
@@ -142,3 +81,13 @@ def _quantum(times: NDArray[np.floating]) -> float:
         if np.abs(last - power * np.round(last / power)).max() <= max(1e-6 * power, 2 * stored):
             return max(float(power), stored)
     return stored
+
+
+def check_counter(counter: Column) -> None:
+    """Raise if a row counter skips a number. It may start again."""
+    steps = np.diff(counter.values.astype(float))
+    if steps.size and np.median(steps) == 1 and (steps > 1).any():
+        raise ValueError(
+            f"its row counter jumps after sample {(steps > 1).argmax() + 1}, so there is a gap. "
+            f"Cut the file there, or {_IGNORE}."
+        )

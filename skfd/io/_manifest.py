@@ -1,9 +1,8 @@
-"""Many files, described by a table."""
+"""A table that describes many files."""
 
 from __future__ import annotations
 
 import csv
-import os
 import re
 from collections.abc import Mapping
 from datetime import datetime
@@ -12,77 +11,47 @@ from typing import Any
 
 import pandas as pd
 
-from skfd.io._reader import read_recording
-from skfd.io._text import read_lines, split_cells
-from skfd.recordings import ORDER_FIELDS, Bearing, Recording
+from skfd.io._frames import sheet_texts
+from skfd.io._layout import is_value, split_cells
+from skfd.io._reader import READERS, WORKBOOKS, as_damage
+from skfd.io._text import read_text
+from skfd.recordings import ORDER_FIELDS, Bearing
 
-_COLUMNS = (
-    "path",
-    "rpm",
-    "fs",
-    "bearing",
-    "label",
-    "machine",
-    "time",
-    "name",
-    "channel",
-    *ORDER_FIELDS,
-)
-_SYNONYMS = {"file": "path", "filename": "path", "date": "time", "timestamp": "time"}
+Row = dict[str, Any]
+
+MONITOR_COLUMNS = ("baseline", "iso_group", "mounting")
+_NUMBERS = ("rpm", "fs", "pulses_per_rev", "iso_group")
+_TEXTS = ("path", "bearing", "label", "machine", "time", "name", "channel", "unit")
+_COLUMNS = {n.replace("_", ""): n for n in (*_NUMBERS, *_TEXTS, *ORDER_FIELDS, *MONITOR_COLUMNS)}
+_COLUMNS |= {"file": "path", "filename": "path", "date": "time", "timestamp": "time"}
+_TITLE_ROWS = 50  # of a workbook, in which a manifest's header is looked for
 
 
-def read_recordings(
-    manifest: str | os.PathLike[str] | pd.DataFrame,
-    *,
-    bearings: Mapping[Any, Bearing] | None = None,
-    time_format: str | None = None,
-    **defaults: Any,
-) -> list[Recording]:
-    """Read every file that a manifest lists.
+def is_manifest(path: Path, encoding: str) -> bool:
+    """Tell a list of files from a recording, by its beginning."""
+    if path.suffix.lower() in READERS:
+        return False
+    try:
+        lines = _text(path, encoding, whole=False).split("\n")
+        start, sep, header = _find_header(lines)
+        rows = [split_cells(line, sep) for line in lines[start + 1 :]]
+    except (ValueError, OSError, csv.Error):
+        return False  # reading it as a recording will name the cause
+    # A recording may name its own file in a line above its numbers.
+    paths = [cell for row in rows for cell in row[header.index("path") :][:1] if cell]
+    return 2 * sum(is_value(re.split(r"[,;\t| ]", cell)[0]) for cell in paths) <= len(paths)
 
-    Parameters
-    ----------
-    manifest : path of a CSV file, or DataFrame
-        One row per file. ``path`` is required, and is relative to the manifest's folder.
-        The other columns are ``rpm``, ``fs``, ``bearing``, ``label``, ``machine``, ``time``,
-        ``name`` and ``channel``; any more are ignored. A bearing is a :class:`Bearing`, a key
-        of ``bearings``, or its orders as text (``3.585 5.415``). Columns ``bpfo``,
-        ``bpfi``, ``bsf`` and ``ftf`` do as well.
-    bearings : mapping, optional
-        Bearings by the names that the manifest uses.
-    time_format : str, optional
-        How times are written, such as ``"%d/%m/%Y %H:%M"``. ISO 8601 needs none.
-    **defaults
-        Keywords of :func:`read_recording`, for whatever a row leaves empty.
 
-    Returns
-    -------
-    list of Recording
-        In the manifest's order, named by their paths.
-    """
+def manifest_rows(manifest: Path | pd.DataFrame, encoding: str) -> dict[int, Row]:
+    """Return the filled cells of each row that has any, by the row's number."""
     if isinstance(manifest, pd.DataFrame):
-        folder = Path()
         rows = dict(enumerate(manifest.rename(columns=_column_name).to_dict("records")))
     else:
-        folder = Path(manifest).expanduser().parent
-        rows = _read_manifest(Path(manifest).expanduser(), defaults.get("encoding", "utf-8-sig"))
-    recordings = []
-    for number, row in rows.items():
-        cells = {k: v for k, v in row.items() if k in _COLUMNS and not _is_empty(v)}
-        if not cells:
-            continue
-        try:
-            if "path" not in cells:
-                raise ValueError("it has no path. Every row needs one, in a column named 'path'.")
-            path = str(cells.pop("path")).replace("\\", "/")
-            keywords = defaults | _keywords(cells, bearings or {}, time_format)
-            keywords.setdefault("name", path)
-            recordings.append(read_recording(folder / Path(path).expanduser(), **keywords))
-        except (ValueError, FileNotFoundError) as error:
-            raise type(error)(f"Manifest row {number}: {error}") from None
-    if not recordings:
-        raise ValueError("The manifest lists no files. It needs a column named 'path'.")
-    return recordings
+        rows = _read_manifest(manifest, encoding)
+    filled = {
+        n: {k: v for k, v in row.items() if k and not _is_empty(v)} for n, row in rows.items()
+    }
+    return {number: row for number, row in filled.items() if row}
 
 
 def _is_empty(cell: Any) -> bool:
@@ -90,27 +59,37 @@ def _is_empty(cell: Any) -> bool:
 
 
 def _column_name(cell: Any) -> str:
-    name = re.sub(r"[(\[].*|[\s_]", "", str(cell).casefold())
-    return _SYNONYMS.get(name, name)
+    return _COLUMNS.get(re.sub(r"[(\[].*|[\s_]", "", str(cell).casefold()), "")
 
 
-def _read_manifest(path: Path, encoding: str) -> dict[int, dict[Any, Any]]:
+def _text(path: Path, encoding: str, *, whole: bool) -> str:
+    with as_damage(path, ValueError, LookupError, OSError):
+        if path.suffix.lower() in WORKBOOKS:
+            return next(iter(sheet_texts(path, None if whole else _TITLE_ROWS).values()))
+        return read_text(path, encoding, whole=whole)
+
+
+def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
+    """Return the header's line, its separator and its columns."""
+    for start, line in enumerate(lines):
+        if re.search("path|file", line, re.IGNORECASE):
+            sep = max(",;\t|", key=line.count)
+            if "path" in (header := [_column_name(cell) for cell in split_cells(line, sep)]):
+                return start, sep, header
+    raise ValueError("The manifest has no column named 'path'. It lists one file per row.")
+
+
+def _read_manifest(path: Path, encoding: str) -> dict[int, Row]:
     """Return the rows under the header, by line number."""
-    lines = read_lines(path, encoding)
+    lines = _text(path, encoding, whole=True).split("\n")
     if any("\N{REPLACEMENT CHARACTER}" in line for line in lines):  # here the text is the data
         raise ValueError(
             f"{path} is not {encoding} text. Save it as UTF-8, or pass encoding='cp1252'."
         )
-    for start in range(len(lines)):
-        sep = max(",;\t|", key=lines[start].count)
-        header = [_column_name(cell) for cell in split_cells(lines[start], sep)]
-        if "path" in header:
-            break
-    else:
-        raise ValueError(f"{path} has no column named 'path'. A manifest lists one file per row.")
-    if repeated := [name for name in _COLUMNS if header.count(name) > 1]:
+    start, sep, header = _find_header(lines)
+    if repeated := [name for name in header if name and header.count(name) > 1]:
         raise ValueError(f"{path} has two columns for {repeated[0]!r}. Keep one.")
-    rows: dict[int, dict[Any, Any]] = {}
+    rows: dict[int, Row] = {}
     reader = csv.reader(
         (f"{line}\n" for line in lines[start + 1 :]), delimiter=sep, skipinitialspace=True
     )
@@ -147,17 +126,17 @@ def _number(cell: Any, column: str) -> float:
         ) from None
 
 
-def _keywords(
-    cells: dict[Any, Any], bearings: Mapping[Any, Bearing], time_format: str | None
-) -> dict[str, Any]:
+def row_keywords(cells: Row, bearings: Mapping[Any, Bearing], time_format: str | None) -> Row:
+    """Turn a row's cells into the values that they stand for."""
+    cells = dict(cells)
     orders = {name: _number(cells.pop(name), name) for name in ORDER_FIELDS if name in cells}
     if orders and not {"bpfo", "bpfi"} <= set(orders):
         raise ValueError("a bearing needs both bpfo and bpfi.")
     if orders:
         cells["bearing"] = Bearing(**orders)
     if "bearing" in cells:
-        cells["bearing"] = _bearing(cells["bearing"], bearings)
-    for name in {"rpm", "fs"} & set(cells):
+        cells["bearing"] = parse_bearing(cells["bearing"], bearings)
+    for name in set(_NUMBERS) & set(cells):
         cells[name] = _number(cells[name], name)
     if re.fullmatch(r"\d+(\.0)?", str(cells.get("channel"))):
         cells["channel"] = int(float(cells["channel"]))
@@ -176,7 +155,8 @@ def _keywords(
     return cells
 
 
-def _bearing(cell: Any, bearings: Mapping[Any, Bearing]) -> Bearing:
+def parse_bearing(cell: Any, bearings: Mapping[Any, Bearing]) -> Bearing:
+    """Return the bearing that a cell names, or whose orders it lists."""
     if isinstance(cell, Bearing):
         return cell
     by_name = {str(name).casefold(): bearing for name, bearing in bearings.items()}

@@ -4,25 +4,30 @@ from __future__ import annotations
 
 import csv
 import os
-import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.io.matlab import MatReadError
-from soundfile import SoundFileError
 
-from skfd.io._binary import read_audio, read_mat, read_npy
-from skfd.io._clock import TIME_UNITS, rate_from_clock, split_clock
-from skfd.io._columns import Channel, Contents, choose_channels
-from skfd.io._text import read_table
+from skfd.io._arrays import read_mat, read_npy, read_npz
+from skfd.io._choice import Channel, Choice, Key, names_and_unit
+from skfd.io._columns import Column
+from skfd.io._frames import read_parquet, read_sheets, sheet_texts
+from skfd.io._instruments import read_audio, read_lvm, read_tdms, read_uff
+from skfd.io._roles import SECONDS
+from skfd.io._text import read_table, read_text
 from skfd.recordings import Bearing, Recording
-from skfd.utils import check_choice, check_memory, check_number
+from skfd.utils import check_choice, check_count, check_number
 
-_BINARY_READERS = {".mat": read_mat, ".npy": read_npy} | dict.fromkeys(
-    (".wav", ".flac", ".ogg", ".aif", ".aiff"), read_audio
-)
-_DAMAGED = (OSError, EOFError, IndexError, TypeError, ValueError, zlib.error)
+WORKBOOKS = (".xlsx", ".xlsm")
+READERS: dict[str, Callable[[Path], list[Column]]] = {
+    ".mat": read_mat, ".npy": read_npy, ".npz": read_npz, ".parquet": read_parquet,
+    ".tdms": read_tdms, ".lvm": read_lvm,
+    **dict.fromkeys((".uff", ".unv", ".uff58", ".uf"), read_uff),
+    **dict.fromkeys((".wav", ".flac", ".ogg", ".aif", ".aiff"), read_audio),
+}  # fmt: skip
 
 
 def read_recording(
@@ -30,22 +35,26 @@ def read_recording(
     *,
     fs: float | None = None,
     channel: Channel = None,
-    rpm: float | None = None,
+    rpm: Any = None,
     bearing: Bearing | None = None,
     label: Any = None,
     name: str | None = None,
     machine: str | None = None,
     time: Any = None,
+    unit: str | None = None,
+    pulses_per_rev: float | None = None,
+    speed_column: Key | None = None,
+    time_column: Key | None = None,
     time_unit: str | None = None,
     sep: str | None = None,
     decimal: str | None = None,
     skiprows: int = 0,
     encoding: str = "utf-8-sig",
 ) -> Recording:
-    """Read a text table, a .mat file, an audio file or a .npy file.
+    """Read a text table, a spreadsheet, or a MATLAB, NumPy, Parquet, audio, UFF, TDMS or LVM file.
 
-    Any extension that is not a known binary format is read as text. A missing value, a
-    gap in time or an ambiguous file raises an error that says how to settle it.
+    Any extension that is not a known format is read as text. A missing value, a gap in time or
+    an ambiguous file raises an error that says how to settle it.
 
     Parameters
     ----------
@@ -55,13 +64,22 @@ def read_recording(
         Sampling rate in Hz. Needed unless the file has a time column or states its
         rate, and checked against those if it does.
     channel : int, str or list, optional
-        Channels by name, or by number from 0. A time column is not counted. By
-        default all of them.
-    rpm, bearing, label, machine, time
+        Channels by name, or by number from 0. Every column of numbers counts, except the time
+        and a row number. By default the columns that hold vibration.
+    rpm : float or array-like, optional
+        As in :class:`Recording`. By default the file's speed column, if it has one.
+    bearing, label, machine, time
         As in :class:`Recording`.
-    name : str, optional
-        By default the file's name.
-    time_unit : {"s", "ms", "us", "ns", "min"}, optional
+    name, unit : str, optional
+        By default the file's name, and the unit that it states.
+    pulses_per_rev : float, optional
+        Takes the speed from a tachometer's column, or from its pulse times.
+    speed_column : int or str, optional
+        The column with the speed or the pulses, named or numbered like ``channel``.
+    time_column : int, str or False, optional
+        The column with the time. Here a number counts every column of numbers. ``False`` ignores
+        the file's times and its stated rate.
+    time_unit : {"s", "ms", "us", "ns", "min", "h"}, optional
         Unit of the time column, if its header does not say.
     sep, decimal : str, optional
         A text file's separator (``" "`` for any white space) and decimal mark. By
@@ -77,50 +95,59 @@ def read_recording(
         With a 1-D signal for one channel, and (n_channels, n_samples) for several.
     """
     path = Path(path).expanduser()
-    check_choice(time_unit, "time_unit", [None, *TIME_UNITS])
+    check_choice(time_unit, "time_unit", [None, *SECONDS])
     check_choice(decimal, "decimal", [None, ".", ","])
-    if fs is not None:
-        check_number(fs, "fs (in Hz)", above=0)
+    check_count(skiprows, "skiprows", at_least=0)
+    for argument, value in ("fs (in Hz)", fs), ("pulses_per_rev", pulses_per_rev):
+        if value is not None:
+            check_number(value, argument, above=0)
+    try:
+        choice = Choice(_columns(path, sep, decimal, skiprows, encoding), time_column)
+        channels = choice.channels(channel, speed_column)
+        fs = choice.rate(channels[0], fs, time_unit)
+        rpm = choice.speed(rpm, speed_column, pulses_per_rev, len(channels[0].values) / fs)
+        signal = np.stack([column.values for column in channels])
+    except (ValueError, csv.Error, MemoryError) as error:
+        kind = MemoryError if isinstance(error, MemoryError) else ValueError
+        raise kind(f"Cannot read {path}: {str(error).strip()}") from None
+    names, stated_unit = names_and_unit(channels)
+    if names == [path.stem]:  # a variable named after its file says nothing of the sensor
+        names = None
+    return Recording(
+        signal if channels[1:] else signal[0], fs, rpm, bearing, label, name or path.name,
+        machine, time, unit or stated_unit, names,
+    )  # fmt: skip
+
+
+def _columns(
+    path: Path, sep: str | None, decimal: str | None, skiprows: int, encoding: str
+) -> list[Column]:
     if path.is_dir():
-        raise IsADirectoryError(
-            f"{path} is a folder. Read its files one by one, or list them in a manifest."
-        )
-    binary_reader = _BINARY_READERS.get(path.suffix.lower())
-    size = path.stat().st_size * (4 if binary_reader else 15)
-    check_memory(size, f"Reading {path}", "Cut it into shorter files.")
-    try:
-        if binary_reader is None:
-            contents = read_table(path, sep, decimal, skiprows, encoding)
-        else:
-            contents = _read_binary(binary_reader, path)
-        signal, fs = _signal_and_rate(contents, channel, fs, time_unit)
-    except (ValueError, csv.Error) as error:
-        raise ValueError(f"Cannot read {path}: {error}") from None
-    return Recording(signal, fs, rpm, bearing, label, name or path.name, machine, time)
+        raise IsADirectoryError(f"{path} is a folder. Pass it to read_recordings.")
+    path.open("rb").close()  # so that a missing or locked file is not called damaged
+    suffix = path.suffix.lower()
+    if suffix in (".xls", ".xlsb", ".ods"):
+        raise ValueError(f"{suffix} workbooks are not supported. Save it as .xlsx or CSV.")
+    if suffix in READERS:
+        with as_damage(path):
+            return READERS[suffix](path)
+    if suffix in WORKBOOKS:
+        with as_damage(path):
+            sheets = sheet_texts(path)
+        return read_sheets(sheets, decimal, skiprows)
+    with as_damage(path, ValueError, LookupError):
+        text = read_text(path, encoding)
+    return read_table(text, sep, decimal, skiprows)
 
 
-def _read_binary(reader: Any, path: Path) -> Contents:
+@contextmanager
+def as_damage(path: Path, *passed_on: type[Exception]) -> Iterator[None]:
+    """Put a format library's error into plain words. Some of them raise a bare Exception."""
     try:
-        return reader(path)
-    except (*_DAMAGED, MatReadError, SoundFileError) as error:
+        yield
+    except Exception as error:
+        if isinstance(error, (MemoryError, *passed_on)):
+            raise
         raise ValueError(
             f"it is damaged, or not a {path.suffix} file of numbers ({error}). Export it again."
         ) from None
-
-
-def _signal_and_rate(
-    contents: Contents, channel: Channel, fs: float | None, time_unit: str | None
-) -> tuple[Any, float]:
-    clock, signals = split_clock(contents.columns)
-    chosen = choose_channels(signals, channel)
-    if fs and contents.fs and not np.isclose(fs, contents.fs, rtol=1e-3):
-        raise ValueError(
-            f"fs={fs:g} contradicts the file's own {contents.fs:g} Hz. Leave fs out; "
-            "make_windows(..., fs=) resamples."
-        )
-    fs = fs or contents.fs
-    if clock is not None and len(clock.values) == len(chosen[0].values):
-        fs = rate_from_clock(clock, fs, time_unit)
-    if fs is None:
-        raise ValueError("it has no time column and states no sampling rate. Pass fs= in Hz.")
-    return np.stack([c.values for c in chosen]) if chosen[1:] else chosen[0].values.copy(), fs

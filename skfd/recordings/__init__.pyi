@@ -6,6 +6,7 @@ from ._converter import FEWEST_VALUES as FEWEST_VALUES
 from ._converter import clipped_share as clipped_share
 from ._converter import count_values as count_values
 from ._fields import ORDER_FIELDS as ORDER_FIELDS
+from ._fields import TEXT_LIMITS as TEXT_LIMITS
 from ._fields import identities as identities
 from ._fields import pick_channel as pick_channel
 from ._fields import recording_times as recording_times

@@ -29,3 +29,6 @@ from ._quality import power_spectra as power_spectra
 from ._recipe import EnvelopeRecipe as EnvelopeRecipe
 from ._recipe import Floats as Floats
 from ._steadying import as_if_steady as as_if_steady
+from ._tachometer import is_pulse_train as is_pulse_train
+from ._tachometer import pulse_positions as pulse_positions
+from ._tachometer import speed_from_pulses as speed_from_pulses

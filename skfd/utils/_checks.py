@@ -5,9 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import psutil
+
+# Where Linux states a container's limit, in the second and the first version of its cgroups.
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def check_number(
@@ -50,9 +54,21 @@ def check_memory(n_bytes: float, what: str, remedy: str) -> None:
     """Refuse an array that cannot fit in memory, before any work is done on it."""
     if n_bytes < 2**27:
         return
-    available = psutil.virtual_memory().available
+    available = _available_memory()
     if n_bytes > available:
         raise MemoryError(
             f"{what} would take {n_bytes / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB of "
             f"memory is available. {remedy}"
         )
+
+
+def _available_memory() -> int:
+    """Return the bytes that the machine, a container and this process's own limit all allow."""
+    process = psutil.Process()
+    used, room = process.memory_info(), [psutil.virtual_memory().available]
+    for path in map(Path, _CONTAINER_LIMITS):
+        if path.is_file() and (limit := path.read_text().strip()).isdecimal():
+            room.append(int(limit) - used.rss)
+    if hasattr(process, "rlimit") and (most := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        room.append(most - used.vms)
+    return max(min(room), 0)
