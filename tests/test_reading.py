@@ -246,3 +246,15 @@ def test_a_dataframe_manifest_with_gaps_and_defaults(tmp_path):
 def test_ambiguous_manifest_cells(tmp_path, column, cell, message):
     with pytest.raises(ValueError, match=f"row 2.*{message}"):
         read_recordings(write(tmp_path, [f"path,{column}", f"signal.csv,{cell}"], "files.csv"))
+
+
+@pytest.mark.parametrize(
+    "form", ["clean", "semicolons", "spaces", "titles", "footer", "empty rows"]
+)
+def test_large_files_are_read_alike(tmp_path, form, monkeypatch):
+    for name, value in {"_LARGE": 0, "_END": 4000, "_FEWEST_LINES": 50}.items():
+        monkeypatch.setattr(f"skfd.io._text.{name}", value)
+    assert_allclose(read_recording(write(tmp_path, TABLES[form])).signal, SIGNAL)
+    rows = [*TABLES[form][:300], "ERR", *TABLES[form][300:]]
+    with pytest.raises(ValueError, match="line 301"):
+        read_recording(write(tmp_path, rows))

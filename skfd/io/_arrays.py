@@ -37,7 +37,7 @@ def read_mat(path: Path) -> list[Column]:
     if h5py.is_hdf5(path):
         with h5py.File(path) as file:
             return _columns(dict(_walk_hdf5(file, "")))
-    check_size(path.stat().st_size / 2)  # MATLAB packs a converter's samples into two bytes each
+    check_size(path.stat().st_size)  # MATLAB packs a converter's samples into a byte or two each
     loaded = loadmat(path, squeeze_me=True, struct_as_record=False)
     named = [(name, value) for name, value in loaded.items() if not name.startswith("__")]
     return _columns(dict(pair for name, value in named for pair in _walk(value, name)))

@@ -11,6 +11,7 @@ from skfd.io._roles import SECONDS, name_and_unit, time_unit_of
 _SLOWEST_GUESS = 99  # Hz. Below this, times without a unit are as likely to be milliseconds.
 _SAME_RATE = 1e-3  # a logger's clock and its nominal rate agree at least this well
 _COARSEST = 0.01  # a larger error in the rate would move a fault's line off its order
+_FITTED = 20_000  # times, spread over the file, give the rate. Every step is checked for a gap.
 _IGNORE = "pass time_column=False and fs= to ignore it"
 
 
@@ -52,14 +53,15 @@ def rate_from_clock(clock: Column, fs: float | None, time_unit: str | None) -> f
 
 def _even_step(values: NDArray[np.number], source: str) -> tuple[float, float] | None:
     """Return the step and its relative error, or None if the clock hardly ticks. Raise at a gap."""
-    times = (values - values[0]).astype(float, copy=False)
-    steps = np.diff(times)
+    steps = np.diff(values.astype(np.int64) if values.dtype.kind == "u" else values)
     if np.count_nonzero(steps) < min(3, max(len(steps), 1)):
         return None
-    index = np.arange(len(times)) - len(steps) / 2
-    step, usual = (index @ times) / (index @ index), np.median(steps)
+    stride = len(steps) // _FITTED | 1
+    times = (values[::stride] - values[0]).astype(float)
+    index = stride * (np.arange(len(times)) - (len(times) - 1) / 2)
+    step, usual = (index @ times) / (index @ index), np.median(steps[::stride])
     off_line = np.abs(times - times.mean() - step * index).max()
-    uneven, allowed = np.abs(steps - usual) > 0.5 * usual, 0.5 * step
+    uneven, allowed = (steps < 0.5 * usual) | (steps > 1.5 * usual), 0.5 * step
     # Times written with few digits step unevenly all along, but stay near a straight line.
     quantum = _quantum(values)
     if quantum > 0.3 * step and (np.mean(uneven) > 0.02 or usual == 0):
@@ -75,7 +77,7 @@ def _even_step(values: NDArray[np.number], source: str) -> tuple[float, float] |
 
 def _quantum(times: NDArray[np.number]) -> float:
     """Return the resolution with which the last times were stored."""
-    last = times[-max(len(times) // 20, 8) :]
+    last = times[-min(max(len(times) // 20, 8), _FITTED) :]
     stored = float(np.spacing(np.abs(last).max()))
     for power in 10.0 ** np.arange(3, -10, -1):
         if np.abs(last - power * np.round(last / power)).max() <= max(1e-6 * power, 2 * stored):

@@ -85,11 +85,10 @@ def find_layout(text: str, sep: str | None, decimal: str | None, skiprows: int) 
     first = top[len(above) :][:_SAMPLED]
     width = max(len(r.split(None if sep == " " else sep)) for r in [*first, *body])
     names, units = _header(above, places, width if sep == " " else None)
-    numbers = [i for i in places if _NUMBER.fullmatch([*sample[0], *[""] * width][i])]
-    return Layout(
-        sum(map(len, head[:line])) + line, stop, line, sep,
-        decimal or _find_decimal(sample, places), max(width, len(names)), numbers, names, units,
-    )  # fmt: skip
+    decimal = decimal or _find_decimal(sample, places)
+    start, width = sum(map(len, head[:line])) + line, max(width, len(names))
+    numbers = [i for i in places if _NUMBER.fullmatch("".join(sample[0][i : i + 1]))]
+    return Layout(start, stop, line, sep, decimal, width, numbers, names, units)
 
 
 def _find_separator(body: list[str], top: list[str], decimal: str | None) -> str:
@@ -99,7 +98,9 @@ def _find_separator(body: list[str], top: list[str], decimal: str | None) -> str
     for sep in ";\t|":
         if most(re.escape(sep)):
             return sep
-    shares = [np.mean([is_value(c) for r in body for c in split_cells(r, s)] or 0) for s in " ,"]
+    shares = [
+        np.mean([is_value(c) for r in body for c in split_cells(r[:1000], s)] or 0) for s in " ,"
+    ]
     if shares[0] > shares[1]:
         return " "
     if (decimal == "," and not most('"')) or not most(","):

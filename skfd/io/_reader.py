@@ -17,7 +17,7 @@ from skfd.io._columns import Column
 from skfd.io._frames import read_parquet, read_sheets, sheet_texts
 from skfd.io._instruments import read_audio, read_lvm, read_tdms, read_uff
 from skfd.io._roles import SECONDS
-from skfd.io._text import read_table, read_text
+from skfd.io._text import read_large_table, read_table, read_text
 from skfd.recordings import Bearing, Recording
 from skfd.utils import check_choice, check_count, check_number
 
@@ -135,6 +135,8 @@ def _columns(
         with as_damage(path):
             sheets = sheet_texts(path)
         return read_sheets(sheets, decimal, skiprows)
+    if columns := read_large_table(path, encoding, sep, decimal, skiprows):
+        return columns
     with as_damage(path, ValueError, LookupError):
         text = read_text(path, encoding)
     return read_table(text, sep, decimal, skiprows)

@@ -39,6 +39,7 @@ _NAMES: dict[Role, str] = {  # any one word of the name will do, and the first r
 _INDEX = r"index|idx|[in]|no|nr|row|seq\w*|samples?( n\w*| index)?|(\w+ )?counter|unnamed"
 _SENSOR = r"|a? ?[xyz]( axis)?|(ch|chan|channel|ai|sensor|signal)\b.*|n?de|fe|[hva]"
 
+_SAMPLED = 20_000  # steps, spread over a column, show its form
 _FEWEST_STEPS = 8  # fewer may go one way by chance
 _ONE_WAY = 0.9  # of its moves. A vibration falls about as often as it rises.
 _HELD = 0.02  # of the rows. A value that changes in fewer is a setting or a slow reading.
@@ -62,7 +63,7 @@ def is_unit(text: str) -> bool:
 def name_and_unit(column: Column) -> tuple[str, str]:
     """Split a header such as ``x (g)``, ``x [g]``, ``x/g``, ``x_g`` or ``x in g``."""
     name, unit = column.name.strip(), column.unit.strip("()[] ")
-    if match := re.fullmatch(r"(.*?)\s*[(\[]([^()\[\]]*[^\d()\[\]][^()\[\]]*)[)\]]", name):
+    if match := re.fullmatch(r"(.*?)\s*[(\[（](?!\d+\W$)([^(\[（]+)[)\]）]", name):
         name, unit = match[1], unit or match[2].strip()
     elif not unit:
         for gap in re.finditer(r"^|(?i: in |(?<=time))|[\s_/,]+", name):
@@ -86,8 +87,7 @@ def role_of(column: Column, is_first: bool) -> Role:
     elif named is None and (re.fullmatch(_OTHER_UNITS, unit.casefold()) or time_unit_of(unit)):
         return "clock" if time_unit_of(unit) else "other"
     # An accelerometer on the "high speed shaft" swings about zero, which no speed does.
-    swings = min(np.sum(values < 0), np.sum(values > 0)) > (1 - _ONE_WAY) * len(values)
-    if named == "speed" and swings and words not in ("rpm", "speed", "n"):
+    if named == "speed" and words not in ("rpm", "speed", "n") and _swings(values):
         named = None
     if named != "vibration" and is_pulse_train(values):
         return "tachometer"
@@ -104,7 +104,9 @@ def _has_word(words: str, form: str) -> bool:
 
 
 def _role_by_form(values: NDArray[np.number], words: str, is_sensor: bool, is_first: bool) -> Role:
-    steps = np.diff(values[np.isfinite(values)].astype(float, copy=False))
+    stride = len(values) // _SAMPLED | 1
+    steps = values[1::stride].astype(float) - values[:-1:stride]
+    steps = steps[np.isfinite(steps)]
     if len(steps) < _FEWEST_STEPS:
         return "index" if re.fullmatch(_INDEX, words) else "vibration"
     rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
@@ -132,6 +134,10 @@ def roles_of(columns: list[Column]) -> dict[Column, Role]:
         if not column.name and roles[following] in ("other", "index") and _stands(column.values):
             roles[column] = "other"
     return roles
+
+
+def _swings(values: NDArray[np.number]) -> bool:
+    return bool(min(np.sum(values < 0), np.sum(values > 0)) > (1 - _ONE_WAY) * len(values))
 
 
 def _stands(values: NDArray[np.number]) -> bool:

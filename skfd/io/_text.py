@@ -8,6 +8,7 @@ import gzip
 import io
 import lzma
 import re
+import warnings
 import zipfile
 from itertools import zip_longest
 from pathlib import Path
@@ -23,9 +24,11 @@ from skfd.io._layout import MISSING, TIME_OF_DAY, TIMESTAMP, Layout, find_layout
 from skfd.recordings import MAX_CHANNELS
 
 _NOTE_ROWS = 30  # cells beside the first rows only are notes, not a channel
+_WITH_UNIT = re.compile(r"[-+]?[\d,]*\d[.,]\d+ ?[^\d.,]+2?")  # a spoilt number, and not a text
 _MOST_COLUMNS = 2000
+_LARGE, _END, _FEWEST_LINES = 2**22, 2**16, 400  # bytes, those at each end, and their lines
 _BLOCK = 2**26  # characters that are unpacked between two checks of the memory
-_BYTES_PER_CHARACTER, _BYTES_PER_WORD = 5, 150  # as measured; a word is a cell of text
+_BYTES_PER_CHARACTER, _BYTES_PER_WORD = 5, 300  # as measured; a word is a cell of text
 
 
 def _open_zip(path: Path, mode: str) -> Any:
@@ -54,29 +57,66 @@ def read_text(path: Path, encoding: str, *, whole: bool = True) -> str:
     return "".join(blocks)
 
 
+def read_large_table(
+    path: Path, encoding: str, sep: str | None, decimal: str | None, skiprows: int
+) -> list[Column] | None:
+    """Read a large, regular file straight from the disk, or return None for any other.
+
+    Only then does pandas use every core, which is several times as fast.
+    """
+    size = path.stat().st_size
+    if size < _LARGE or path.suffix.lower() in _OPENERS or not encoding.startswith("utf-8"):
+        return None
+    with path.open("rb") as file:
+        head, _, tail = file.read(_END), file.seek(-_END, 2), file.read()
+    ends = (head.rpartition(b"\n")[0] + b"\n" + tail.partition(b"\n")[2]).decode(
+        encoding, "replace"
+    )
+    ends = ends.replace("\r\n", "\n")
+    if re.search('["\0\r\ufffd]', ends) or ends.count("\n") < skiprows + _FEWEST_LINES:
+        return None
+    layout = find_layout(ends, sep, decimal, skiprows)
+    if ends[layout.stop :].strip():  # totals under the table
+        return None
+    table = _parse(path, layout, ends.count("\n") * size // len(ends))
+    is_regular = all(table[i].dtype.kind in "fiu" and not table[i].hasnans for i in layout.numbers)
+    return _columns(table, layout) if is_regular else None
+
+
 def read_table(text: str, sep: str | None, decimal: str | None, skiprows: int) -> list[Column]:
     """Read the table under whatever title, header and units rows the text has."""
     layout = find_layout(text, sep, decimal, skiprows)
-    n_rows, n_words = text.count("\n") + 1, layout.width - len(layout.numbers)
-    check_size(n_rows * layout.width, _BYTES_PER_WORD * n_rows * n_words + 3 * len(text))
     body = text[layout.start : layout.stop]
-    if layout.width > MAX_CHANNELS >= body.strip().count("\n") + 1:  # one line per channel
+    n_rows = body.count("\n") + 1
+    if layout.width > MAX_CHANNELS >= n_rows:  # one line per channel
+        check_size(n_bytes=_BYTES_PER_WORD * n_rows * layout.width)
         rows = [split_cells(line, layout.sep) for line in body.split("\n") if line.strip()]
         turned = io.StringIO()
         csv.writer(turned, "excel-tab", lineterminator="\n").writerows(zip_longest(*rows))
         return read_table(turned.getvalue(), "\t", layout.decimal, 0)
-    if layout.width > _MOST_COLUMNS:
-        raise ValueError(f"it has {layout.width:,} columns. Save one recording to a file.")
     # The empty lines keep the line numbers in pandas' errors true.
-    table = pd.read_csv(
-        io.BytesIO(b"\n" * layout.line + body.encode()),
-        sep=r"\s+" if layout.sep == " " else layout.sep,
-        decimal=layout.decimal if layout.decimal != layout.sep else ".",
-        names=range(layout.width), skiprows=layout.line, skipinitialspace=True,
-        skip_blank_lines=False, keep_default_na=False, na_values=[""], low_memory=False,
-    )  # fmt: skip
+    table = _parse(io.BytesIO(b"\n" * layout.line + body.encode()), layout, n_rows)
     if layout.width > 1 or '\n""' not in body:  # which is how a single column shows a gap
         table = table.dropna(how="all")
+    return _columns(table, layout)
+
+
+def _parse(source: Path | io.BytesIO, layout: Layout, n_rows: int) -> pd.DataFrame:
+    if layout.width > _MOST_COLUMNS:
+        raise ValueError(f"it has {layout.width:,} columns. Save one recording to a file.")
+    n_words = n_rows * (layout.width - len(layout.numbers))
+    check_size(n_rows * layout.width, _BYTES_PER_WORD * n_words)
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        return pd.read_csv(
+            source, sep=r"\s+" if layout.sep == " " else layout.sep,
+            decimal=layout.decimal if layout.decimal != layout.sep else ".",
+            header=None, names=range(layout.width), skiprows=layout.line, skipinitialspace=True,
+            skip_blank_lines=False, keep_default_na=False, na_values=[""],
+            low_memory=isinstance(source, Path),
+        )  # fmt: skip
+
+
+def _columns(table: pd.DataFrame, layout: Layout) -> list[Column]:
     columns = (_column(table[place], place, layout) for place in table)
     return [column for column in columns if column is not None]
 
@@ -86,7 +126,7 @@ def _column(cells: pd.Series, place: int, layout: Layout) -> Column | None:
     name, unit = (row[place] if place < len(row) else "" for row in (layout.names, layout.units))
     values = cells.to_numpy() if cells.dtype.kind in "fiu" else None
     if values is None:
-        text = cells.astype("str").str.strip()
+        text = cells.astype("str").str.strip().str.replace("\N{MINUS SIGN}", "-")
         if TIMESTAMP.fullmatch(str(text.iloc[len(text) // 2])):
             values, name, unit = _seconds(text), "time", "s"
         else:
@@ -94,13 +134,13 @@ def _column(cells: pd.Series, place: int, layout: Layout) -> Column | None:
                 text = text.str.replace(".", "?").str.replace(",", ".")
             values = pd.to_numeric(text, errors="coerce").to_numpy(float)
     column, bad = Column(values, name, unit), ~np.isfinite(values)
-    if bad.all():
+    if bad.all() and not _WITH_UNIT.fullmatch(str(cells.iloc[len(cells) // 2])):
         return None
     if bad.any():
         cell = cells.iloc[bad.argmax()]
         is_missing = pd.isna(cell) or MISSING.fullmatch(str(cell))
         found = "a missing value" if is_missing else f"'{cell}', which is not a plain number,"
-        column.is_note = bool(bad[min(_NOTE_ROWS, len(bad) // 2) :].all())
+        column.is_note = not bad.all() and bool(bad[min(_NOTE_ROWS, len(bad) // 2) :].all())
         column.problem = (
             f"line {layout.line + cells.index[bad.argmax()] + 1} has {found} in the column "
             f"{column.title}. Mend or cut the file there (numbers take no units or thousands "

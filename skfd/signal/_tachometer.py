@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 _LOW, _HIGH = 0.35, 0.65  # of the range. A pulse must cross both, so that noise cannot count twice.
 _AT_REST = 0.9  # of a pulse train's samples lie within a tenth of its range from either end
 _UNEVEN = 1.4  # times the interval before. A lost pulse makes it 2, and an extra one at least that.
+_SAMPLED = 20_000  # samples show whether there are two levels
 _POINTS_PER_TURN = 2
 
 
@@ -23,11 +24,12 @@ def pulse_positions(signal: NDArray[Any]) -> NDArray[np.float64]:
 
 def is_pulse_train(signal: NDArray[Any]) -> bool:
     """Tell whether a signal switches between two levels at a steady beat."""
-    if not signal.size or not np.isfinite(signal).all():
+    sample = signal[:: len(signal) // _SAMPLED | 1]
+    if not sample.size:
         return False
-    low, high = float(signal.min()), float(signal.max())
+    low, high = float(sample.min()), float(sample.max())
     near = (high - low) / 10
-    if np.mean((signal < low + near) | (signal > high - near)) < _AT_REST:
+    if np.mean((sample < low + near) | (sample > high - near)) < _AT_REST:
         return False
     positions = pulse_positions(signal)
     return len(positions) > 1 and int(_is_uneven(positions).sum()) <= len(positions) // 10
