@@ -7,7 +7,7 @@ BIN = $(VENV)/bin
 .PHONY: demo test docs benchmarks weights
 
 demo: $(VENV)/.run
-	MPLBACKEND=agg $(BIN)/python examples/plot_1_diagnose.py
+	$(BIN)/python examples/plant_report.py
 
 test: $(VENV)/.dev docs
 	$(BIN)/ruff check .

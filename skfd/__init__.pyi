@@ -31,6 +31,8 @@ from .recordings import Recording as Recording
 from .recordings import make_windows as make_windows
 from .recordings import split_recordings as split_recordings
 from .recordings import upgrade_windows as upgrade_windows
+from .routes import diagnose_files as diagnose_files
+from .routes import monitor_files as monitor_files
 from .weighting import InstanceWeightedClassifier as InstanceWeightedClassifier
 from .weighting import InstanceWeighter as InstanceWeighter
 from .weighting import MOTLClassifier as MOTLClassifier

@@ -3,7 +3,11 @@ from ._diagnoser import BearingDiagnoser as BearingDiagnoser
 from ._findings import find_in_recording as find_in_recording
 from ._findings import most_faulty as most_faulty
 from ._reader import FaultLineReader as FaultLineReader
+from ._verdicts import Opinion as Opinion
 from ._verdicts import diagnose as diagnose
+from ._verdicts import form_opinions as form_opinions
 from ._verdicts import recording_probabilities as recording_probabilities
+from ._verdicts import sound_probabilities as sound_probabilities
+from ._verdicts import verdict_table as verdict_table
 from ._votes import running_windows as running_windows
 from ._votes import window_votes as window_votes

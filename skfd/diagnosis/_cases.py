@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from skfd.diagnosis._findings import Finding, find_in_recording, most_faulty
 from skfd.diagnosis._reader import FaultLineReader
-from skfd.diagnosis._usual import SAMPLED_WINDOWS, Usual, UsualLevels, healthy_level
+from skfd.diagnosis._usual import SAMPLED_WINDOWS, HealthyLevel, Standing, healthy_level
 from skfd.diagnosis._votes import (
     Speeds,
     envelope_of,
@@ -24,7 +24,7 @@ from skfd.diagnosis._votes import (
 from skfd.features import Facts
 from skfd.pipeline import final_step
 from skfd.recordings import condition_of, count_values, upgrade_windows
-from skfd.signal import USABLE_BAND, PowerSpectrum, flat_rows, power_spectra
+from skfd.signal import AXES, USABLE_BAND, PowerSpectrum, flat_rows, power_spectra
 from skfd.utils import Indices, run_in_threads, spread_sample
 
 
@@ -41,9 +41,7 @@ class Case:
     by_envelope: bool  # whether the model knows faults by their lines alone
     findings: list[Finding]
     orders: NDArray[np.float64]  # as stated, or NaN
-    rms: float
-    kurtosis: float
-    usual: Usual
+    level: HealthyLevel
     fitted_fs: float | None  # the slowest sensor that the model was fitted to
 
     @property
@@ -87,6 +85,19 @@ class Case:
         """The rate that limits the signal's band."""
         return float(np.fmin(self.windows["fs"][0], self.windows["sensor_fs"][0]))
 
+    @property
+    def standing(self) -> Standing:
+        """What is compared with the machine's other recordings."""
+        found = self.lines_that_matter
+        # A race's defect strikes regularly, and so do a shaft's knocks. A ball's may not.
+        if self.guess == "normal":
+            explained = found is not None and found.knocks.explains_impacts
+        else:
+            explained = (
+                self.guess not in AXES[:2] or found is None or found.carrier.explains_impacts
+            )
+        return Standing(self.level, self.guess, self.may_be_healthy, explained)
+
     @cached_property
     def spectra(self) -> list[PowerSpectrum]:
         """Each channel's power spectrum."""
@@ -124,11 +135,6 @@ def gather_cases(
     proba = {i: votes[rows].mean(axis=0) for i, rows in live.items()}
     races = np.isin(np.array(conditions, object), ["inner", "outer"])
     proba |= {i: _share_out(p, proba[i], races) for i, p in whole.items()}
-    levels = {i: healthy_level(X, rows) for i, rows in live.items()}
-    # fit judged single windows, so where it saw these same recordings, today's view of them wins.
-    looks_healthy = dict.fromkeys(getattr(last, "healthy_levels_", []), True)
-    looks_healthy |= {levels[i]: conditions[proba[i].argmax()] == "normal" for i in live}
-    usual = UsualLevels(level for level, healthy in looks_healthy.items() if healthy)
 
     for i, rows in enumerate(groups):
         if i not in live:
@@ -144,9 +150,7 @@ def gather_cases(
             by_envelope=reader is front or envelope_of(model) is not None,
             findings=findings[i],
             orders=facts.orders[rows[0]],
-            rms=levels[i][2],
-            kurtosis=levels[i][3],
-            usual=usual.like(levels[i]),
+            level=healthy_level(X, live[i]),
             fitted_fs=getattr(last if front else envelope_of(model), "sensor_fs_", None),
         )
 

@@ -1,6 +1,7 @@
 """The checks that can withhold a verdict, in the order in which they are tried.
 
 Each returns its reason, or None. Its name is the verdict's ``code``, so a name never changes.
+Most look at one recording. Three compare it with what is usual for its machine.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import numpy as np
 
 from skfd.diagnosis._cases import Case
 from skfd.diagnosis._findings import CERTAIN
+from skfd.diagnosis._usual import Standing, Usual
 from skfd.recordings import FEWEST_VALUES, clipped_share
 from skfd.signal import AXES
 
@@ -58,8 +60,8 @@ def only_noise(case: Case) -> str | None:
     return None
 
 
-def too_quiet(case: Case) -> str | None:
-    if case.rms * (_QUIET if case.may_be_healthy else _SILENT) < case.usual.typical_rms:
+def too_quiet(own: Standing, usual: Usual) -> str | None:
+    if own.rms * (_QUIET if own.may_be_healthy else _SILENT) < usual.typical_rms:
         return "far quieter than this machine's other recordings: is it stopped?"
     return None
 
@@ -125,22 +127,17 @@ def shaft_knocks(case: Case) -> str | None:
     return None
 
 
-def too_loud(case: Case) -> str | None:
-    if case.guess == "normal" and case.rms > _LOUD * case.usual.typical_rms:
+def too_loud(own: Standing, usual: Usual) -> str | None:
+    if own.is_healthy and own.rms > _LOUD * usual.typical_rms:
         return "far louder than this machine's other recordings"
     return None
 
 
-def impacts(case: Case) -> str | None:
-    limit, found = _IMPULSIVE, case.lines_that_matter
-    if len(case.usual.kurtosis) >= _FEWEST_PAST:
-        limit = np.clip(_ABOVE_USUAL * np.quantile(case.usual.kurtosis, 0.25), _IMPULSIVE, _HARD)
-    # A race's defect strikes regularly, and so do a shaft's knocks. A ball's may not.
-    if case.guess == "normal":
-        explained = found is not None and found.knocks.explains_impacts
-    else:
-        explained = case.guess not in AXES[:2] or found is None or found.carrier.explains_impacts
-    if case.kurtosis > limit and not explained:
+def impacts(own: Standing, usual: Usual) -> str | None:
+    limit = _IMPULSIVE
+    if len(usual.kurtosis) >= _FEWEST_PAST:
+        limit = np.clip(_ABOVE_USUAL * np.quantile(usual.kurtosis, 0.25), _IMPULSIVE, _HARD)
+    if own.kurtosis > limit and not own.impacts_explained:
         return "impacts that no known fault explains: check the mounting, speed and bearing"
     return None
 
@@ -175,17 +172,27 @@ def unsure(case: Case) -> str | None:
 
 
 _SIGNAL_CHECKS = (dropout, no_signal, clipped, loose_sensor, only_noise, too_quiet)
-CHECKS: tuple[Callable[[Case], str | None], ...] = (
+CHECKS: tuple[Callable[..., str | None], ...] = (
     *_SIGNAL_CHECKS, unlearned_fault, speed_unconfirmed, unexplained_lines, lines_disagree,
     shaft_knocks, too_loud, impacts, slow_sensor, windows_disagree, unsure,
 )  # fmt: skip
+_COMPARISONS = (too_quiet, too_loud, impacts)
+UNSOUND_SIGNAL = [check.__name__ for check in _SIGNAL_CHECKS]
+
+Doubt = tuple[str, str]  # the code and the reason, or two empty texts
 
 
-def has_sound_signal(case: Case) -> bool:
-    """Tell whether a recording comes from a running machine and a working sensor."""
-    return not any(check(case) for check in _SIGNAL_CHECKS)
+def own_doubt(case: Case) -> Doubt:
+    """Return the first check that the recording fails by itself."""
+    alone = (check for check in CHECKS if check not in _COMPARISONS)
+    return next(((c.__name__, reason) for c in alone if (reason := c(case))), ("", ""))
 
 
-def first_doubt(case: Case) -> tuple[str, str]:
-    """Return the code and the reason of the first check that fails, or two empty texts."""
-    return next(((c.__name__, reason) for c in CHECKS if (reason := c(case))), ("", ""))
+def first_doubt(own: Doubt, standing: Standing, usual: Usual) -> Doubt:
+    """Return the first of all checks that fails, given the result of :func:`own_doubt`."""
+    for check in CHECKS:
+        if check.__name__ == own[0]:
+            break
+        if check in _COMPARISONS and (reason := check(standing, usual)):
+            return check.__name__, reason
+    return own

@@ -78,6 +78,11 @@ def judge(clues: Floats, weights: Mapping[str, Floats]) -> Judgement:
     return Judgement(joint, np.mean(speeds, axis=0), features)
 
 
+def n_features(weights: Mapping[str, Floats]) -> int:
+    """Return the length of a :class:`Judgement`'s features."""
+    return N_OUTPUTS - 1 + weights["out"].shape[1]
+
+
 @cache
 def _pretrained() -> dict[str, NDArray[Any]]:
     with WEIGHTS_FILE.open("rb") as file:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skfd.diagnosis._network import Judgement, judge, pretrained_weights
+from skfd.diagnosis._network import Judgement, judge, n_features, pretrained_weights
 from skfd.features import Facts, SignalTransformer, stated_facts
 from skfd.recordings import CONDITIONS, require_windows, stated_pace
 from skfd.signal import Analysis, EnvelopeRecipe, Floats, analyse, analysis_settings
@@ -39,8 +39,9 @@ class FaultLineReader(SignalTransformer):
         self.n_jobs = n_jobs
 
     def load(self) -> FaultLineReader:
-        """Take up the weights that ship with skfd, which is all that :meth:`read` needs."""
+        """Take up the weights that ship with skfd, which is all that fitting does."""
         self.recipe_, self.weights_ = asdict(EnvelopeRecipe()), pretrained_weights()
+        self.output_shape_ = (n_features(self.weights_),)
         return self
 
     def read(

@@ -20,6 +20,28 @@ _SAME_SPEED = 0.25  # levels are compared between speeds that are this close
 
 
 @dataclass(frozen=True)
+class Standing:
+    """One recording's level, and what it was taken for."""
+
+    level: HealthyLevel
+    guess: str | None
+    may_be_healthy: bool  # also where the label is not understood
+    impacts_explained: bool
+
+    @property
+    def is_healthy(self) -> bool:
+        return self.guess == "normal"
+
+    @property
+    def rms(self) -> float:
+        return self.level[2]
+
+    @property
+    def kurtosis(self) -> float:
+        return self.level[3]
+
+
+@dataclass(frozen=True)
 class Usual:
     """The levels of one machine's healthy recordings at about one speed."""
 

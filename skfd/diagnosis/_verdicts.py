@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,14 @@ from numpy.typing import NDArray
 from scipy.stats import kurtosis
 
 from skfd.diagnosis._cases import Case, gather_cases
-from skfd.diagnosis._checks import first_doubt, has_sound_signal
+from skfd.diagnosis._checks import UNSOUND_SIGNAL, first_doubt, own_doubt
+from skfd.diagnosis._pretrained import PretrainedDiagnoser
+from skfd.diagnosis._usual import Standing, UsualLevels
 from skfd.diagnosis._votes import facts_for, fitted_classes
+from skfd.pipeline import final_step
 from skfd.recordings import identities, require_windows, rows_by_recording
 from skfd.signal import flat_rows, levels
+from skfd.utils import Indices
 
 UNCERTAIN = "uncertain"
 _STOPPED = {"code": "stopped", "reason": "the machine is stopped, or turns too slowly"}
@@ -24,6 +28,23 @@ _COLUMNS = [
     "fault", "probability", "agreement", "rms", "kurtosis", "uncertain", "reason", "best_guess",
     "n_windows", "code", "channel", "rpm", "order",
 ]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """The verdict on one recording, before it is compared with its machine's others."""
+
+    row: dict[str, Any]
+    proba: NDArray[np.float64]
+    standing: Standing | None  # None if the machine was not running
+
+    def of_machine(self, machine: str) -> Opinion:
+        """Return the opinion on a recording that had no machine, as one of this machine."""
+        if self.standing is None:
+            return self
+        key, rpm, rms, impacts = self.standing.level
+        level = f"{machine}{key}", rpm, rms, impacts
+        return replace(self, standing=replace(self.standing, level=level))
 
 
 def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) -> pd.DataFrame:
@@ -36,8 +57,9 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
 
     Parameters
     ----------
-    model : fitted classifier, pipeline or search
-        Anything that predicts from windows.
+    model : fitted classifier, pipeline, search or None
+        Anything that predicts from windows. ``None`` is the pretrained diagnoser as it ships,
+        which judges each recording by itself and needs no fit.
     X : windows
         From :func:`make_windows`.
     label_map : mapping, optional
@@ -76,38 +98,72 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
             Impacts per revolution, if a fault or an unexplained line was found.
     """
     X = require_windows(X, "X")
-    classes, groups = fitted_classes(model).tolist(), rows_by_recording(X)
-    shaft = facts_for(model, X).shaft
-    verdicts = []
+    groups = rows_by_recording(X)
+    table = verdict_table(model, form_opinions(model, X, groups, label_map))
+    return pd.concat([identities(X, groups), table], axis=1)
+
+
+def form_opinions(
+    model: Any,
+    X: NDArray[np.void],
+    groups: list[Indices],
+    label_map: Mapping[Any, str] | None = None,
+) -> list[Opinion]:
+    """Judge each recording, given by its rows, by itself."""
+    model = PretrainedDiagnoser() if model is None else model
+    classes, shaft = fitted_classes(model).tolist(), facts_for(model, X).shaft
+    opinions = []
     for rows, case in zip(groups, gather_cases(model, X, groups, label_map), strict=True):
         row = asdict(levels(X["signal"], rows))
         row |= {"n_windows": len(rows), "rpm": 60 * shaft[rows].mean()}
         if case is None:
             is_dead = shaft[rows[0]] != 0 and flat_rows(X["signal"][rows[:1]])[0]
             row |= {"best_guess": None, "channel": None} | (_DEAD if is_dead else _STOPPED)
+            opinions.append(Opinion(row, np.full(len(classes), np.nan), None))
         else:
             row |= {"best_guess": classes[case.best]} | _describe(case)
-        withheld = bool(row["code"])
-        row |= {"uncertain": withheld, "fault": UNCERTAIN if withheld else row["best_guess"]}
-        verdicts.append(row)
+            opinions.append(Opinion(row, case.proba, case.standing))
+    return opinions
+
+
+def verdict_table(model: Any, opinions: Sequence[Opinion]) -> pd.DataFrame:
+    """Compare the recordings with each other, and return :func:`diagnose`'s own columns."""
+    # fit judged single windows, so where it saw these same recordings, today's view of them wins.
+    looks_healthy = dict.fromkeys(getattr(final_step(model), "healthy_levels_", []), True)
+    looks_healthy |= {o.standing.level: o.standing.is_healthy for o in opinions if o.standing}
+    usual = UsualLevels(level for level, healthy in looks_healthy.items() if healthy)
+    verdicts = []
+    for opinion in opinions:
+        row, code, reason = opinion.row, opinion.row["code"], opinion.row["reason"]
+        if standing := opinion.standing:
+            code, reason = first_doubt((code, reason), standing, usual.like(standing.level))
+        fault = UNCERTAIN if code else row["best_guess"]
+        verdicts.append(
+            row | {"code": code, "reason": reason, "uncertain": bool(code), "fault": fault}
+        )
     table = pd.DataFrame(verdicts, columns=_COLUMNS)
     for column in "channel", "best_guess":  # a gap would turn whole numbers into floats
         if table[column].isna().any():
             table[column] = np.array([row[column] for row in verdicts], object)
-    return pd.concat([identities(X, groups), table], axis=1)
+    return table
 
 
 def recording_probabilities(model: Any, X: NDArray[np.void]) -> NDArray[np.float64]:
     """Return each recording's probabilities, or NaN where its signal is of no use."""
-    blank = np.full(len(fitted_classes(model)), np.nan)
-    cases = gather_cases(model, X, rows_by_recording(X), None)
-    return np.array([c.proba if c is not None and has_sound_signal(c) else blank for c in cases])
+    opinions = form_opinions(model, X, rows_by_recording(X))
+    return sound_probabilities(opinions, verdict_table(model, opinions))
+
+
+def sound_probabilities(opinions: Sequence[Opinion], table: pd.DataFrame) -> NDArray[np.float64]:
+    """Likewise, from the recordings' opinions and their table."""
+    is_unsound = table["code"].isin(UNSOUND_SIGNAL).to_numpy()
+    return np.where(is_unsound[:, None], np.nan, [opinion.proba for opinion in opinions])
 
 
 def _describe(case: Case) -> dict[str, Any]:
     """Return the columns that say how sure the guess is, and where its evidence lies."""
     row: dict[str, Any] = {"probability": case.probability, "agreement": case.agreement}
-    row["code"], row["reason"] = first_doubt(case)
+    row["code"], row["reason"] = own_doubt(case)
     if (found := case.finding) is None:
         channel = int(kurtosis(case.samples, axis=1).argmax())
     else:

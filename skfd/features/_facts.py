@@ -71,8 +71,8 @@ class Facts:
             raise ValueError(
                 f"{describe_row(X, row)} holds {duration[row] * self.shaft[row]:.1f} revolutions "
                 f"at {60 * self.shaft[row]:g} rpm in {n_samples} samples: too few to tell faults "
-                f"apart. Use make_windows(..., duration={math.ceil(needed.max() * 100) / 100:g}) "
-                "or longer, and check that the speed is in rpm, not Hz."
+                "apart. Check that the speed is in rpm, not Hz. Then record for longer, or use "
+                f"make_windows(..., duration={math.ceil(needed.max() * 100) / 100:g}) or more."
             )
         lowest = self._slowest_rate(n_samples, band)
         if (bad := self.sensor_fs < lowest).any():

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from skfd.monitoring._naming import SOME_BEARING, UNBALANCE, UNNAMED
+from skfd.monitoring._measurements import SOME_BEARING
+from skfd.monitoring._naming import UNBALANCE, UNNAMED
 from skfd.monitoring._watch import ALERT, DANGER, STATUSES
 
 _WORK = {
@@ -19,10 +20,10 @@ _WHEN = {
 }
 
 
-def action(level: int, fault: str | None, *, unconfirmed: bool) -> str:
+def action(level: int, fault: str | None, *, unconfirmed: bool = False) -> str:
     """Return the action for a machine that was measured."""
     if level in _WHEN:
-        return _WHEN[level].format(work=_WORK[fault or UNNAMED])
+        return _WHEN[level].format(work=_WORK.get(fault or UNNAMED, _WORK[UNNAMED]))
     return "Measure again soon: this one recording is high." if unconfirmed else "None."
 
 

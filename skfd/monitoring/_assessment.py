@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -27,15 +27,9 @@ _ZONE_LEVELS = {"C": ALERT, "D": DANGER}  # unfit for long running; damaging
 class Assessment:
     """Follows one machine from one set of baselines on."""
 
-    def __init__(
-        self,
-        baselines: Sequence[Baseline],
-        boundaries: tuple[float, ...] | None,
-        bearing_fault: Callable[[Measurement, Channel], str | None],
-    ) -> None:
+    def __init__(self, baselines: Sequence[Baseline], boundaries: tuple[float, ...] | None) -> None:
         self.baselines = baselines
         self.boundaries = boundaries
-        self.bearing_fault = bearing_fault
         self.watches: dict[Channel, Watch] = defaultdict(Watch)
         self.blamed: Channel | None = None
 
@@ -122,7 +116,7 @@ class Assessment:
         """Name the worst channel's fault. If it has none, it hears another channel's from afar."""
         watch = self.watches[channel]
         suggested = fault_by_indicators(readings[channel])
-        watch.name(partial(self.bearing_fault, measurement, channel), suggested)
+        watch.name(partial(measurement.bearing_fault, channel), suggested)
         if watch.fault is None:
             named = [other for other in readings if self.watches[other].fault]
             channel = max(named, key=lambda other: self._urgency(other, readings), default=channel)

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import fft
 
+from skfd.diagnosis import FaultLineReader, find_in_recording, most_faulty, running_windows
 from skfd.features import Facts, stated_facts
 from skfd.recordings import (
     FEWEST_VALUES,
     Stretch,
     count_values,
     parse_unit,
+    pick_channel,
+    recording_times,
+    require_windows,
     rows_by_recording,
     stretches,
     upgrade_windows,
@@ -29,20 +36,29 @@ _FEWEST_SAMPLES = 256  # fewer leave hardly a band
 _SCALED = np.isin(INDICATOR_KINDS, ["band", "harmonic", "velocity"])  # by the signal's unit
 
 Channel = str | int
+SOME_BEARING = "bearing"  # a fault whose lines do not fit the stated speed and orders
 
 
 @dataclass(frozen=True)
 class Measurement:
     """The indicators of one recording's channels. Those of a dead channel are all NaN."""
 
-    rows: Indices
+    name: str | None
     machine: str
-    time: float  # the user's own number, POSIX seconds, or NaN
+    when: Any  # a number, a timestamp, or neither
     rpm: float
     quantity: str
     sensor_fs: float
     channels: list[Channel]
     indicators: Indicators
+    bearing_fault: Callable[[Channel], str | None]  # which reads the signal again
+
+    @cached_property
+    def time(self) -> float:
+        """The user's own number, POSIX seconds, or NaN."""
+        if pd.isna(self.when):
+            return np.nan
+        return self.when.timestamp() if isinstance(self.when, pd.Timestamp) else self.when
 
     @property
     def live(self) -> NDArray[np.bool_]:
@@ -50,20 +66,30 @@ class Measurement:
         return np.isfinite(self.indicators.values).sum(axis=1) > 0
 
 
-def measure_recordings(X: NDArray[np.void], n_jobs: int | None) -> list[Measurement]:
-    """Measure each recording, in order of appearance."""
+def measure_recordings(X: Any, n_jobs: int | None) -> list[Measurement]:
+    """Measure each recording, in order of appearance. Measurements are passed on as they are."""
+    if isinstance(X, list) and X and isinstance(X[0], Measurement):
+        return X
+    X = require_windows(X, "X")
     if X["signal"].shape[2] < _FEWEST_SAMPLES:
         raise ValueError(
-            f"Windows of {X['signal'].shape[2]} samples are too short to show a spectrum. Give "
-            f"make_windows a duration of at least {_FEWEST_SAMPLES / X['fs'].min():.3g} s."
+            f"Windows of {X['signal'].shape[2]} samples are too short to show a spectrum. Record "
+            f"and window with a duration of at least {_FEWEST_SAMPLES / X['fs'].min():.3g} s."
         )
     groups, facts, done = rows_by_recording(X), stated_facts(X), {}
+    times = recording_times(X, [rows[0] for rows in groups]).tolist()
 
     def measure(i: int) -> None:
-        done[i] = _measure(X, groups[i], facts)
+        done[i] = _measure(X, groups[i], facts, times[i])
 
     run_in_threads(measure, range(len(groups)), n_jobs)
     return [done[i] for i in range(len(groups))]
+
+
+def identities_of(measurements: list[Measurement]) -> pd.DataFrame:
+    """Return the name, the machine and the time of each recording."""
+    rows = [(m.name, m.machine or None, m.when) for m in measurements]
+    return pd.DataFrame(rows, columns=["name", "machine", "time"])
 
 
 def in_order_of_time(measurements: list[Measurement]) -> dict[str, list[int]]:
@@ -83,7 +109,7 @@ def in_order_of_time(measurements: list[Measurement]) -> dict[str, list[int]]:
     return machines
 
 
-def _measure(X: NDArray[np.void], rows: Indices, facts: Facts) -> Measurement:
+def _measure(X: NDArray[np.void], rows: Indices, facts: Facts, when: Any) -> Measurement:
     first = upgrade_windows(X[rows[0] : rows[0] + 1])[0]
     unit, shaft = parse_unit(str(first["unit"])), facts.shaft[rows].mean()
     longest = max(_STRETCH_SAMPLES, _STRETCH_TURNS * first["fs"] / shaft if shaft > 0 else 0)
@@ -92,16 +118,30 @@ def _measure(X: NDArray[np.void], rows: Indices, facts: Facts) -> Measurement:
     # A channel that drops out in any of them stays NaN.
     values, reach = np.median([(f.values, f.reach) for f in found], axis=0)
     gain = 20 * np.log10(unit.scale) * _SCALED
+    channels: list[Channel] = [str(name) or i for i, name in enumerate(first["channels"])]
     return Measurement(
-        rows,
+        str(first["name"]) or None,
         str(first["machine"]),
-        float(first["time"]),
+        when,
         60 * float(shaft),
         unit.quantity,
         float(facts.sensor_fs[rows[0]]),
-        [str(name) or number for number, name in enumerate(first["channels"])],
+        channels,
         Indicators(values + gain, reach + gain, found[0].errors),
+        partial(_bearing_fault, X, rows, channels),
     )
+
+
+def _bearing_fault(
+    X: NDArray[np.void], rows: Indices, channels: list[Channel], channel: Channel
+) -> str | None:
+    """Return the fault that one channel's envelope leaves no doubt about, if there is one."""
+    windows = pick_channel(X[rows], channels.index(channel))
+    facts, running = stated_facts(windows), np.flatnonzero(running_windows(windows))
+    found = most_faulty(find_in_recording(FaultLineReader().load(), windows, running, facts))
+    if found is None or found.certain_fault is None:
+        return None
+    return found.condition if found.fits(facts.orders[0]) else SOME_BEARING
 
 
 def _measure_stretch(

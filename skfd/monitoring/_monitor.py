@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any, Self, TypedDict
 
 import numpy as np
@@ -12,18 +11,22 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from skfd.diagnosis import FaultLineReader
 from skfd.monitoring._assessment import Assessment
 from skfd.monitoring._baselines import Baseline, comparable, learn_baselines, nearest_baseline
 from skfd.monitoring._iso import zone_boundaries
-from skfd.monitoring._measurements import Measurement, in_order_of_time, measure_recordings
-from skfd.monitoring._naming import bearing_fault, standing_fault
+from skfd.monitoring._measurements import (
+    Measurement,
+    identities_of,
+    in_order_of_time,
+    measure_recordings,
+)
+from skfd.monitoring._naming import standing_fault
 from skfd.monitoring._watch import limits
-from skfd.recordings import identities, require_windows
 from skfd.signal import INDICATORS
 from skfd.utils import Versioned, guarded_fit
 
-_COLUMNS = [
+Windows = ArrayLike | list[Measurement]  # a route keeps only what was measured in them
+ASSESSMENT_COLUMNS = [
     "status", "rise_db", "indicator", "channel", "fault", "action", "reason", "velocity", "zone",
 ]  # fmt: skip
 
@@ -81,7 +84,7 @@ class Monitor(Versioned, BaseEstimator):
         self.n_jobs = n_jobs
 
     @guarded_fit
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+    def fit(self, X: Windows, y: Any = None) -> Self:
         """Learn what is usual for each machine, channel and speed.
 
         Parameters
@@ -92,14 +95,11 @@ class Monitor(Versioned, BaseEstimator):
         y : None
             Ignored.
         """
-        learned = self._learn(X)
-        self.baselines_ = {
-            machine: [Period(since=-np.inf, baselines=period["baselines"])]
-            for machine, period in learned.items()
-        }
+        self.baselines_: dict[str, list[Period]] = {}
+        return self._add_periods(X)
         return self
 
-    def new_baseline(self, X: ArrayLike) -> Self:
+    def new_baseline(self, X: Windows) -> Self:
         """Start afresh for the machines in ``X``, after a repair or on a new machine.
 
         From the first of these recordings on, no earlier alert stands. Earlier recordings keep
@@ -111,6 +111,9 @@ class Monitor(Versioned, BaseEstimator):
             Recordings from after the repair.
         """
         check_is_fitted(self)
+        return self._add_periods(X)
+
+    def _add_periods(self, X: Windows) -> Self:
         for machine, period in self._learn(X).items():
             earlier = [p for p in self.baselines_.get(machine, []) if p["since"] < period["since"]]
             if not earlier:
@@ -118,7 +121,7 @@ class Monitor(Versioned, BaseEstimator):
             self.baselines_[machine] = [*earlier, period]
         return self
 
-    def assess(self, X: ArrayLike) -> pd.DataFrame:
+    def assess(self, X: Windows) -> pd.DataFrame:
         """Return each recording's status. Nothing is remembered from one call to the next.
 
         A row depends only on its machine's recordings in ``X`` up to its own time. So pass a
@@ -151,22 +154,20 @@ class Monitor(Versioned, BaseEstimator):
                 its ISO 20816-3 zone.
         """
         check_is_fitted(self)
-        X = require_windows(X, "X")
         measurements = measure_recordings(X, self.n_jobs)
-        name_fault = partial(bearing_fault, FaultLineReader().load(), X)
         rows = {}
         for machine, positions in in_order_of_time(measurements).items():
             boundaries, assessment = self._boundaries(machine), None
             for i in positions:
                 baselines = self._baselines_of(measurements[i])
                 if assessment is None or assessment.baselines is not baselines:
-                    assessment = Assessment(baselines, boundaries, name_fault)
+                    assessment = Assessment(baselines, boundaries)
                 rows[i] = assessment.next_row(measurements[i])
-        table = pd.DataFrame([rows[i] for i in range(len(rows))], columns=_COLUMNS)
+        table = pd.DataFrame([rows[i] for i in range(len(rows))], columns=ASSESSMENT_COLUMNS)
         table["channel"] = np.array([rows[i]["channel"] for i in table.index], object)
-        return pd.concat([identities(X, [m.rows for m in measurements]), table], axis=1)
+        return pd.concat([identities_of(measurements), table], axis=1)
 
-    def indicators(self, X: ArrayLike) -> pd.DataFrame:
+    def indicators(self, X: Windows) -> pd.DataFrame:
         """Return every indicator of every channel, with its baseline and its limits.
 
         Parameters
@@ -182,7 +183,6 @@ class Monitor(Versioned, BaseEstimator):
             is the recording's row in :meth:`assess`.
         """
         check_is_fitted(self)
-        X = require_windows(X, "X")
         measurements = measure_recordings(X, self.n_jobs)
         keys, levels = zip(*self._levels(measurements), strict=True)
         table = pd.DataFrame(
@@ -194,7 +194,7 @@ class Monitor(Versioned, BaseEstimator):
         table.insert(0, "indicator", INDICATORS * len(keys))
         table.insert(0, "channel", channels)
         table = table.set_index(positions.astype(int)).dropna(subset="level")
-        return identities(X, [m.rows for m in measurements]).join(table, how="inner")
+        return identities_of(measurements).join(table, how="inner")
 
     def _levels(self, measurements: list[Measurement]) -> Iterator[tuple[Any, NDArray[np.float64]]]:
         """Yield each recording's position and channel, with an (indicators, 4) table in dB."""
@@ -208,15 +208,13 @@ class Monitor(Versioned, BaseEstimator):
                     references = comparable(baseline, measurement, limits(baseline))
                 yield (i, channel), np.column_stack([values, *references])
 
-    def _learn(self, X: ArrayLike) -> dict[str, Period]:
-        X = require_windows(X, "X")
-        measurements, reader = measure_recordings(X, self.n_jobs), FaultLineReader().load()
-        periods = {}
+    def _learn(self, X: Windows) -> dict[str, Period]:
+        measurements, periods = measure_recordings(X, self.n_jobs), {}
         for machine, positions in in_order_of_time(measurements).items():
             self._boundaries(machine)  # so that a bad setting fails now
             history, baselines = [measurements[i] for i in positions], []
             for baseline, members in learn_baselines(history):
-                baseline["fault"] = standing_fault(reader, X, members, baseline["channel"])
+                baseline["fault"] = standing_fault(members, baseline["channel"])
                 baselines.append(baseline)
             periods[machine] = Period(since=history[0].time, baselines=baselines)
         if not any(period["baselines"] for period in periods.values()):

@@ -5,17 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from skfd.diagnosis import FaultLineReader, find_in_recording, most_faulty, running_windows
-from skfd.features import stated_facts
 from skfd.monitoring._measurements import Channel, Measurement
 from skfd.monitoring._watch import Reading
-from skfd.recordings import pick_channel
 from skfd.signal import AXES, INDICATOR_KINDS, INDICATORS
 from skfd.utils import spread_sample
 
-SOME_BEARING, UNBALANCE, UNNAMED = "bearing", "unbalance", "unnamed change"
+UNBALANCE, UNNAMED = "unbalance", "unnamed change"
 
 _SAMPLED = 3  # of a baseline's recordings, which must all show a fault for it to count
 # dB at the shaft's speed. On the one public rig that has both, heavy unbalance adds 14 or more,
@@ -24,25 +20,11 @@ _UNBALANCE = 12
 _ONCE_A_TURN = INDICATORS.index("1× speed")
 
 
-def bearing_fault(
-    reader: FaultLineReader, X: NDArray[np.void], measurement: Measurement, channel: Channel
-) -> str | None:
-    """Return the fault that one channel's envelope leaves no doubt about, if there is one."""
-    windows = pick_channel(X[measurement.rows], measurement.channels.index(channel))
-    facts, rows = stated_facts(windows), np.flatnonzero(running_windows(windows))
-    found = most_faulty(find_in_recording(reader, windows, rows, facts))
-    if found is None or found.certain_fault is None:
-        return None
-    return found.condition if found.fits(facts.orders[0]) else SOME_BEARING
-
-
-def standing_fault(
-    reader: FaultLineReader, X: NDArray[np.void], members: Sequence[Measurement], channel: Channel
-) -> str | None:
+def standing_fault(members: Sequence[Measurement], channel: Channel) -> str | None:
     """Return the race fault that a baseline already has. No rise would ever reveal it."""
     faults = set()
     for position in spread_sample(np.arange(len(members)), _SAMPLED):
-        faults.add(bearing_fault(reader, X, members[position], channel))
+        faults.add(members[position].bearing_fault(channel))
         if len(faults) > 1 or not faults <= set(AXES[:2]):
             return None
     return faults.pop()

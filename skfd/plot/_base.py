@@ -60,13 +60,6 @@ def one_machine(X: Any) -> NDArray[np.void]:
     return X
 
 
-def time_index(times: pd.Series) -> pd.Index:
-    """Return the recordings' times, or their numbers if any has none."""
-    if times.notna().all():
-        return pd.Index(times, name="Time")
-    return pd.RangeIndex(len(times), name="Recording")
-
-
 def label_time_axis(ax: Axes, index: pd.Index) -> None:
     """Name the horizontal axis after an index, and keep its dates short."""
     if isinstance(index, pd.DatetimeIndex):

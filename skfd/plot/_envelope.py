@@ -17,14 +17,13 @@ from skfd.features import stated_facts
 from skfd.plot._base import COLORS, Display, plain
 from skfd.recordings import (
     Recording,
-    make_windows,
+    covering_windows,
     require_windows,
     rows_by_recording,
     upgrade_windows,
 )
 from skfd.signal import AXES
 
-_WINDOW_TURNS = 10  # a recording is cut this finely, and then read in long stretches
 _FOUND = "#E69F00"  # a colour that no condition has
 _LINE_SHAPE = (
     np.array([0.5, 1, 1.1, 1, 0.5]) / 2.3
@@ -64,9 +63,7 @@ class EnvelopeSpectrumDisplay(Display):
     @classmethod
     def from_recording(cls, recording: Recording, *, ax: Axes | None = None) -> Self:
         """Draw a recording that has a speed."""
-        turns = recording.duration * np.mean(recording.rpm if np.any(recording.rpm) else 0) / 60
-        samples = recording.signal.shape[-1] // max(1, int(turns / _WINDOW_TURNS))
-        return cls.from_windows(make_windows(recording, duration=samples / recording.fs)[0], ax=ax)
+        return cls.from_windows(covering_windows(recording), ax=ax)
 
     @classmethod
     def from_windows(cls, X: Any, *, ax: Axes | None = None) -> Self:
@@ -91,11 +88,10 @@ class EnvelopeSpectrumDisplay(Display):
         top = _MARGIN * max([*faults.values(), *lines[:1]], default=_BLIND_ORDERS * shaft / _MARGIN)
 
         first = upgrade_windows(X[:1])[0]
-        title = f"{first['machine']} {first['name']}".strip()
+        parts = [f"{first['machine']} {first['name']}".strip()]
         if len(first["channels"]) > 1:
-            title += (
-                f", channel {first['channels'][found.carrier.channel] or found.carrier.channel},"
-            )
+            parts.append(f"channel {first['channels'][found.carrier.channel] or found.carrier.channel}")
+        title = ", ".join(filter(None, parts))
         title += f" at {found.rpm:.0f} rpm ({'measured' if found.confirmed else 'stated'})"
         shown = frequencies <= top
         depths = 2 * _whole_lines(found.carrier.depths)[shown]  # a depth m makes two lines of m / 2

@@ -11,8 +11,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from skfd.features import stated_facts
-from skfd.plot._base import COLORS, Display, label_time_axis, one_machine, plain, time_index
-from skfd.recordings import identities, rows_by_recording, stretches, upgrade_windows
+from skfd.monitoring import measure_recordings
+from skfd.plot._base import COLORS, Display, label_time_axis, one_machine, plain
+from skfd.recordings import identities, rows_by_recording, stretches, time_index, upgrade_windows
 from skfd.signal import AXES, envelope_spectrum
 from skfd.utils import spread_sample
 
@@ -61,8 +62,21 @@ class IndicatorTrendDisplay(Display):
         By default these are the channel and the indicator that its alerts name most, and the
         one that comes nearest to danger.
         """
-        X = one_machine(X)
-        table, levels = monitor.assess(X), monitor.indicators(X)
+        measured = measure_recordings(one_machine(X), monitor.n_jobs)
+        tables = monitor.assess(measured), monitor.indicators(measured)
+        return cls.from_tables(*tables, indicators=indicators, channel=channel, ax=ax)
+
+    @classmethod
+    def from_tables(
+        cls,
+        table: pd.DataFrame,
+        levels: pd.DataFrame,
+        *,
+        indicators: list[str] | None = None,
+        channel: str | int | None = None,
+        ax: Axes | None = None,
+    ) -> Self:
+        """Draw what a monitor's ``assess`` and ``indicators`` returned for one machine."""
         named = table.dropna(subset="indicator")
         if named.empty:
             raise ValueError(f"There is no trend to draw: {table['reason'].iloc[0]}.")
@@ -87,7 +101,7 @@ class IndicatorTrendDisplay(Display):
             for column in ("level", "alert", "danger")
         )  # fmt: skip
         status = table["status"].set_axis(times).sort_index()
-        title = f"{X['machine'][0]} channel {channel}".strip()
+        title = f"{table['machine'].fillna('').iloc[0]} channel {channel}".strip()
         return cls(rises, alert, danger, status, title).plot(ax)
 
     def _draw(self, ax: Axes) -> None:

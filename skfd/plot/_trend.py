@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from skfd.diagnosis import recording_probabilities, window_votes
-from skfd.plot._base import Display, class_colors, label_time_axis, one_machine, plain, time_index
-from skfd.recordings import identities, rows_by_recording
+from skfd.plot._base import Display, class_colors, label_time_axis, one_machine, plain
+from skfd.recordings import identities, rows_by_recording, time_index
 
 
 @dataclass(eq=False)

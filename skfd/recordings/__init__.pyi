@@ -13,11 +13,14 @@ from ._fields import recording_times as recording_times
 from ._fields import require_windows as require_windows
 from ._fields import rows_by_recording as rows_by_recording
 from ._fields import stated_pace as stated_pace
+from ._fields import time_index as time_index
 from ._fields import upgrade_windows as upgrade_windows
 from ._recording import MAX_CHANNELS as MAX_CHANNELS
 from ._recording import Recording as Recording
+from ._recording import as_time as as_time
 from ._stretches import Stretch as Stretch
 from ._stretches import stretches as stretches
 from ._units import parse_unit as parse_unit
+from ._windows import covering_windows as covering_windows
 from ._windows import make_windows as make_windows
 from ._windows import split_recordings as split_recordings

@@ -126,3 +126,10 @@ def identities(X: NDArray[np.void], groups: Sequence[NDArray[np.intp]]) -> pd.Da
         field: [str(text) or None for text in X[field][first]] for field in ("name", "machine")
     }
     return pd.DataFrame(names | {"time": recording_times(X, first)})
+
+
+def time_index(times: pd.Series) -> pd.Index:
+    """Return the recordings' times for a plot's axis, or their numbers if any has none."""
+    if times.notna().all() and times.dtype != object:
+        return pd.Index(times, name="Time")
+    return pd.RangeIndex(len(times), name="Recording")

@@ -80,7 +80,7 @@ class Recording:
     def __post_init__(self) -> None:
         try:
             self._set(fs=check_number(self.fs, "fs (in Hz)", above=0))
-            self._set(signal=_as_signal(self.signal, self.fs), time=_as_time(self.time))
+            self._set(signal=_as_signal(self.signal, self.fs), time=as_time(self.time))
             self._set(rpm=_as_speed(self.rpm), channels=_as_names(self.channels, self.n_channels))
             if not isinstance(self.unit, str | None):
                 raise ValueError(f"unit must be one text for all channels; got {self.unit!r}.")
@@ -188,7 +188,8 @@ def _as_names(channels: Any, n_channels: int) -> tuple[str, ...] | None:
     return names
 
 
-def _as_time(time: Any) -> pd.Timestamp | float | None:
+def as_time(time: Any) -> pd.Timestamp | float | None:
+    """Return a recording's time as it is kept: a number, a timestamp or None."""
     if time is None or pd.isna(time):
         return None
     if isinstance(time, Real):

@@ -23,6 +23,9 @@ from skfd.recordings._fields import (
 from skfd.recordings._recording import Recording
 from skfd.utils import check_memory, check_number
 
+# The least that a window holds unless the user chooses: half a second at 1,440 rpm and 8 kHz.
+_WINDOW_TURNS, _WINDOW_SAMPLES = 12, 4000
+
 
 def make_windows(
     recordings: Recording | Iterable[Recording],
@@ -112,6 +115,14 @@ def make_windows(
         _write_facts(part, recording, title)
         _write_speeds(part, recording, starts / rate, (length - 1) / rate)
     return X, np.repeat(_label_array([r.label for r in recordings]), counts)
+
+
+def covering_windows(recording: Recording) -> NDArray[np.void]:
+    """Cut one recording into windows whose length suits its own speed and rate."""
+    n_samples = recording.signal.shape[-1]
+    turns = recording.duration * np.mean(0 if recording.rpm is None else recording.rpm) / 60
+    count = max(1, int(min(turns / _WINDOW_TURNS, n_samples / _WINDOW_SAMPLES)))
+    return make_windows(recording, duration=n_samples // count / recording.fs, keep_dead=True)[0]
 
 
 def split_recordings(

@@ -1,0 +1,9 @@
+from ._envelope import EnvelopeSpectrumDisplay as EnvelopeSpectrumDisplay
+from ._features import FeatureDisplay as FeatureDisplay
+from ._features import FeatureRecorder as FeatureRecorder
+from ._monitoring import EnvelopeWaterfallDisplay as EnvelopeWaterfallDisplay
+from ._monitoring import IndicatorTrendDisplay as IndicatorTrendDisplay
+from ._spectrogram import SpectrogramDisplay as SpectrogramDisplay
+from ._training import SourceWeightDisplay as SourceWeightDisplay
+from ._training import TrainingCurveDisplay as TrainingCurveDisplay
+from ._trend import FaultTrendDisplay as FaultTrendDisplay
