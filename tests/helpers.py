@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from scipy.signal import fftconvolve
 
 from skfd import Bearing, Recording, make_windows
@@ -65,3 +66,16 @@ def textbook(label, *, rpm=1500, bearing=BEARING, fs=12_000, seconds=2, level=1.
         ]
         signal += level * impacts / impacts.std()
     return Recording(signal, fs, rpm, bearing, label, **({"name": f"{label}{seed}"} | facts))
+
+
+def save_recording(path, recording, n_channels=1, gain=1):
+    """Write a recording as text, as audio or as NumPy's, by the path's extension."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    samples = gain * np.column_stack([np.roll(recording.signal, i) for i in range(n_channels)])
+    if path.suffix == ".wav":
+        soundfile.write(path, samples / 100, int(recording.fs), subtype="FLOAT")
+    elif path.suffix == ".npz":
+        np.savez(path, x=samples, fs=recording.fs)
+    else:
+        table = np.c_[np.arange(len(samples)) / recording.fs, samples]
+        np.savetxt(path, table, "%.8f", ",", header="time" + ",x (g)" * n_channels, comments="")

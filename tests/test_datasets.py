@@ -26,12 +26,13 @@ def server(monkeypatch):
     """Serve one HIT-SM file from this computer, in whatever state the test sets."""
     buffer = io.BytesIO()
     savemat(buffer, {"x": np.arange(100.0)[:, None]})
-    state = {"body": buffer.getvalue(), "paths": []}
+    state = {"body": buffer.getvalue(), "paths": [], "failures": 0}
+    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             state["paths"].append(self.path)
-            self.send_response(200)
+            self.send_response(503 if len(state["paths"]) <= state["failures"] else 200)
             self.send_header("Content-Length", str(len(buffer.getvalue())))
             self.end_headers()
             self.wfile.write(state["body"])
@@ -58,6 +59,15 @@ def test_a_file_is_downloaded_once(server, tmp_path):
     assert_array_equal(recording.signal, np.arange(100))
     assert (recording.label, recording.rpm, recording.machine) == ("inner", 600, "self_built")
     assert server["paths"] == ["/Self-built%20dataset/IR2_600.mat"]
+
+
+def test_a_download_is_retried_and_can_be_read_by_others(server, tmp_path):
+    server["failures"] = 2
+    (tmp_path / "hit_sm/Self-built dataset").mkdir(parents=True)
+    (tmp_path / "hit_sm/Self-built dataset").chmod(0o755)
+    fetch_hit_sm(data_home=tmp_path)
+    assert len(server["paths"]) == 3
+    assert next(tmp_path.rglob("*.mat")).stat().st_mode & 0o444 == 0o444
 
 
 @pytest.mark.parametrize("damage", [lambda body: body[:50], lambda body: body[::-1]])

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.helpers import ROOT, needs_data, textbook
+from tests.helpers import ROOT, needs_data, save_recording, textbook
 
 
 def blocks(page):
@@ -44,6 +44,11 @@ def test_the_readme_runs_from_an_installed_package(origin, tmp_path):
     assert str(tmp_path / "site") in printed
     source_only, adapted = map(float, re.findall(r": ([\d.]+)\n", printed))
     assert source_only < 0.8 and adapted > 0.9
+
+    save_recording(tmp_path / "pump1/a.csv", textbook("outer"))
+    command = [tmp_path / "site/bin/skfd", "diagnose", "pump1/", "--rpm=1480", "--html=report.html"]
+    assert subprocess.run(command, cwd=tmp_path, env=environment).returncode == 1
+    assert "outer race" in (tmp_path / "report.html").read_text("utf-8")
 
 
 @needs_data

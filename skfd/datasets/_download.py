@@ -14,6 +14,7 @@ import pooch
 
 DataHome = str | os.PathLike[str] | None
 
+_RETRIES = 3  # after one, two and three seconds
 URLS = {
     "cwru": "https://engineering.case.edu/sites/default/files/",
     "hit_sm": "https://raw.githubusercontent.com/hitwzc/Bearing-datasets/"
@@ -70,7 +71,13 @@ def fetch_file(
         )
     try:
         # pooch writes to a temporary file, and moves it into place once the checksum holds.
-        pooch.retrieve(url, sha256, fname=path.name, path=path.parent, progressbar=True)
+        store = pooch.create(
+            path.parent, "", registry={path.name: sha256}, urls={path.name: url},
+            retry_if_failed=_RETRIES,
+        )  # fmt: skip
+        store.fetch(path.name, progressbar=True)
+        # That file was private. Whoever may read the folder should be able to read this too.
+        path.chmod(path.parent.stat().st_mode & 0o664)
     except (OSError, ValueError) as error:
         raise OSError(
             f"Could not download {url}, and nothing was saved: {error}\nTry again, choose a "

@@ -90,7 +90,9 @@ class EnvelopeSpectrumDisplay(Display):
         first = upgrade_windows(X[:1])[0]
         parts = [f"{first['machine']} {first['name']}".strip()]
         if len(first["channels"]) > 1:
-            parts.append(f"channel {first['channels'][found.carrier.channel] or found.carrier.channel}")
+            parts.append(
+                f"channel {first['channels'][found.carrier.channel] or found.carrier.channel}"
+            )
         title = ", ".join(filter(None, parts))
         title += f" at {found.rpm:.0f} rpm ({'measured' if found.confirmed else 'stated'})"
         shown = frequencies <= top
