@@ -16,6 +16,7 @@ from benchmarks.machines import DURATION
 from benchmarks.report import Rows, run_all, show
 from skfd import Bearing, BearingDiagnoser, Recording, diagnose, make_windows
 from skfd.datasets import simulate_recordings
+from skfd.recordings import covering_windows
 
 OUTCOMES = ["right", "wrong", "missed", "withheld", "false alarms", "healthy withheld"]
 _SWEEP_SECONDS, _SWEEP = 2, (0.75, 1.25)
@@ -82,9 +83,13 @@ def _judged(recordings: Sequence[Recording], faults: Any, **columns: Any) -> Row
 def _whole_set(name: str, seed: int) -> Rows:
     recordings = SETS[name]()
     ours, peer = verdicts(recordings, seed)["fault"], map(peers.peak_rule, recordings)
-    return _judged(recordings, ours, case=f"{name}: skfd", seed=seed) + _judged(
-        recordings, peer, case=f"{name}: peak rule", seed=seed
-    )
+    unfitted = [diagnose(None, covering_windows(r))["fault"][0] for r in recordings]
+    cases = {"skfd": ours, "skfd, unfitted": unfitted, "peak rule": peer}
+    return [
+        row
+        for case, faults in cases.items()
+        for row in _judged(recordings, faults, case=f"{name}: {case}", seed=seed)
+    ]
 
 
 def _misinformed(told: str, machine: str, seed: int) -> Rows:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TextIO
 
 import pandas as pd
@@ -64,9 +65,16 @@ def overview(route: Route) -> str:
 
 def errors(route: Route) -> str:
     """Return the causes for which files gave no result."""
-    lines = [_one_line(cause) for cause in route.unread["error"].unique()]
+    causes: dict[str, list[str]] = {}
+    for row in route.unread.to_dict("records"):
+        cause = row["error"].rpartition(Path(row["path"]).name or "\n")[2]  # after the file's name
+        causes.setdefault(cause, []).append(row["error"])
+    lines = [
+        _one_line(first) + (f" The same goes for {len(rest):,} more." if rest else "")
+        for first, *rest in causes.values()
+    ]
     if more := len(lines[_MOST_FILES:]):
-        lines[_MOST_FILES:] = [f"... and {more:,} more, which --csv and --html list."]
+        lines[_MOST_FILES:] = [f"... and {more:,} other causes, which --csv and --html list."]
     return "\n".join(lines)
 
 
