@@ -64,7 +64,7 @@ def as_options(message: str) -> str:
     message = re.sub(r"[Pp]ass bearings=\{.*?\}, or write", "Write", message)
     message = re.sub(r", or use make_windows\(.*?\) or more", "", message)
     return re.sub(
-        rf"\b({keywords})=(\S?)",
+        rf"(?<!\d: )\b({keywords})=(\S?)",
         lambda m: f"--{m[1].replace('_', '-')}{' ' * (m[2] not in '.,')}{m[2]}",
         message,
     )
