@@ -13,13 +13,15 @@ from benchmarks import (
     search,
     speed,
     transfer,
+    waiting,
     width,
 )
 
 
 def speed_and_width(seeds: range) -> None:
-    """Print suite F and the width table, which have no seeds."""
+    """Print suites F and J and the width table, which have no seeds."""
     speed.suite_f()
+    waiting.suite_j()
     width.table()
 
 
@@ -30,10 +32,13 @@ BENCHMARKS = {
     "C": (accuracy.suite_c, 3),
     "D": (accuracy.suite_d, 3),
     "E": (few_labels.suite_e, 5),
-    "F": (speed_and_width, 1),
+    "F": (lambda seeds: speed.suite_f(), 1),
     "G": (blind.suite_g, 3),
     "H": (transfer.suite_h, 3),
     "I": (monitoring.suite_i, 3),
+    "J": (lambda seeds: waiting.suite_j(), 1),
+    "width": (lambda seeds: width.table(), 1),
+    "speed": (speed_and_width, 1),
     "labels": (accuracy.target_labels, 3),
     "ablation": (accuracy.ablation, 1),
     "verdicts": (accuracy.verdicts, 1),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import librosa
@@ -24,6 +24,7 @@ from skfd.nn import has_native_bfloat16
 from skfd.recordings import Bearing
 
 Work = Callable[[], Any]
+Times = dict[tuple[str, str], Sequence[float]]  # the peer's seconds and ours, by work and peer
 RNG = np.random.default_rng(0)
 
 
@@ -99,7 +100,7 @@ def mmd() -> tuple[Work, Work]:
     return peer, lambda: InstanceWeighter(gamma=gamma).fit(X, y, X_target=target).mmd_
 
 
-def _training(device: str, precision: str) -> dict[str, list[float]]:
+def _training(device: str, precision: str) -> Times:
     """Time the papers' networks, on the same number of steps for us and for the peers."""
     settings = {"device": device, "precision": precision, "verbose": 0}
     scale = 10 if device == "cuda" else 1
@@ -129,26 +130,26 @@ def _training(device: str, precision: str) -> dict[str, list[float]]:
     )
     where = f"{device}, {precision}"
     return {
-        f"WDA paper's network ({where}) | plain PyTorch": [plain, ours],
-        f"WDA paper's network ({where}) | skada DeepJDOT": [skada, ours],
-        f"motl_paper() ({where}) | plain PyTorch": motl,
+        (f"WDA paper's network ({where})", "plain PyTorch"): [plain, ours],
+        (f"WDA paper's network ({where})", "skada DeepJDOT"): [skada, ours],
+        (f"motl_paper() ({where})", "plain PyTorch"): motl,
     }
 
 
 def suite_f() -> None:
     """Print suite F."""
-    times = {}
+    times: Times = {}
     for name, make in {
-        "STFT images | librosa": stft,
-        "WPD images | PyWavelets": wpd,
-        "Envelope spectra | SciPy": envelope,
-        "Per-instance MMD | scikit-learn": mmd,
+        ("STFT images", "librosa"): stft,
+        ("WPD images", "PyWavelets"): wpd,
+        ("Envelope spectra", "SciPy"): envelope,
+        ("Per-instance MMD", "scikit-learn"): mmd,
     }.items():
         peer, ours = make()
         expected = peer()
         tracemalloc.start()
         result = ours()
-        print(f"{name}: our peak memory is {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
+        print(f"{name[0]}: our peak memory is {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
         tracemalloc.stop()
         if expected is not None:
             np.testing.assert_allclose(result, expected, atol=0.05 if result.ndim > 1 else 1e-4)
@@ -156,13 +157,11 @@ def suite_f() -> None:
     for device in ["cpu", "cuda"][: 1 + torch.cuda.is_available()]:
         for precision in ["float32", "bfloat16"][: 1 + has_native_bfloat16(torch.device(device))]:
             times |= _training(device, precision)
-    rows = [
-        [*name.split(" | "), f"{a:.3f}", f"{b:.3f}", f"{a / b:.1f}×"]
-        for name, (a, b) in times.items()
-    ]
-    show(
-        "Suite F",
-        pd.DataFrame(rows, columns=["work", "peer", "peer (s)", "skfd (s)", "ratio"]).set_index(
-            "work"
-        ),
-    )
+    show_ratios("Suite F", times)
+
+
+def show_ratios(title: str, times: Times) -> None:
+    """Print how many times as long each peer takes."""
+    rows = [[*names, f"{a:.3f}", f"{b:.3f}", f"{a / b:.1f}×"] for names, (a, b) in times.items()]
+    columns = ["work", "peer", "peer (s)", "skfd (s)", "ratio"]
+    show(title, pd.DataFrame(rows, columns=columns).set_index("work"))
