@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,7 @@ def verdicts(folder: Path) -> Times:
             fft.rfft(np.abs(hilbert(sosfiltfilt(band, recording.signal))))
 
     def unfitted() -> None:
-        skfd.diagnose(None, skfd.make_windows(recordings, duration=0.5)[0])
+        skfd.diagnose(None, skfd.make_windows(recordings, duration=0.5, fs=12_000)[0])
 
     rule, plain, fitted, as_shipped = best_times(
         lambda: list(map(peers.peak_rule, recordings)), envelopes,
@@ -111,7 +112,7 @@ def search(folder: Path) -> Times:
         subprocess.run(["git", "archive", _FIRST_RELEASE], cwd=ROOT, stdout=archive, check=True)
     with tarfile.open(folder / "old.tar") as release:
         release.extractall(folder / "old", filter="data")
-    settings = {"n_recordings": 25, "bearing": skfd.Bearing(3.585, 5.415)}
+    settings: dict[str, Any] = {"n_recordings": 25, "bearing": skfd.Bearing(3.585, 5.415)}
     machines = [simulate_recordings(random_state=seed, **settings) for seed in (0, 1)]
     plain = [[(r.signal, r.rpm, r.label) for r in machine] for machine in machines]
     (folder / "machines.pkl").write_bytes(pickle.dumps(plain))

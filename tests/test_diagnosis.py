@@ -168,3 +168,11 @@ def test_the_pretraining_is_seeded_and_learns():
         joint = judge(data["clues"].astype(np.float32), judged).joint
         assert np.mean(joint.sum(axis=1).argmax(axis=1) == data["classes"]) > least
     assert len(WEIGHTS_FILE.read_bytes()) < 2e6
+
+
+@pytest.mark.parametrize(
+    ("settings", "size"), [({"n_simulated": 10**8}, "27.2 GB"), ({"width": 100_000}, "5,120 GB")]
+)
+def test_an_absurd_size_is_refused_before_the_windows_are_looked_at(settings, size):
+    with pytest.raises(ValueError, match=size):
+        BearingDiagnoser(**settings).fit(None, None, X_target="no windows")

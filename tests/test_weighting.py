@@ -227,3 +227,17 @@ def test_a_lone_labelled_row_is_not_kept_as_a_centre():
     few = other_machine(3, 1, [0] * 3)
     model = MOTLClassifier(**QUICK).fit(*other_machine(300, 0, np.linspace(-3, 3, 300)), *few)
     assert model.transfer_loss_ > 0.9 and model.net_.module_.prototypes is None
+
+
+@pytest.mark.parametrize("freeze", ["stem", 2, "backbone"])
+def test_reusing_the_frozen_stages_changes_no_result(freeze, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(40, 2, 64)).astype(np.float32)
+    y = np.arange(40) % 2
+
+    def fit():
+        model = MOTLClassifier(freeze=freeze, weighter="uniform", finetune="target", **QUICK)
+        return model.fit(X, y, X[:8] + 1, y[:8]).predict_proba(X)
+
+    reused = fit()
+    monkeypatch.setattr("skfd.weighting._finetuning._REUSED_VALUES", 0)
+    np.testing.assert_allclose(reused, fit(), atol=1e-4)

@@ -14,7 +14,7 @@ from scipy.special import softmax
 from skfd.adaptation._clusters import TargetClusters, classes_are_clusters
 from skfd.adaptation._common_shift import CommonShift
 from skfd.nn import Network, RowSampler, SourceBatches, infer, row_chunks
-from skfd.utils import Indices, Points, Projection, class_means
+from skfd.utils import Indices, Points, Projection, class_means, serial_blas
 
 Mix = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -50,6 +50,7 @@ def sample_both(source: SourceBatches, target: RowSampler) -> tuple[Indices, Ind
     return pd.unique(drawn[0]), pd.unique(drawn[1])
 
 
+@serial_blas
 def estimate_labels(
     network: Network,
     source: SourceBatches,
@@ -129,6 +130,7 @@ def _with_consensus(logits: NDArray[Any], groups: Indices | None) -> tuple[Indic
     return labels, shares.max(axis=1) >= _DECIDED
 
 
+@serial_blas
 def mean_shift(source: SourceBatches, target: RowSampler, mix: Mix) -> NDArray[np.float32]:
     """Return how far the target's rows lie from the source's rows of the same class, on average."""
     source_rows, target_rows = sample_both(source, target)

@@ -18,7 +18,7 @@ from scipy.special import log_softmax
 from sklearn.utils.extmath import randomized_svd
 
 from skfd.adaptation._mixture import ClassMixture
-from skfd.utils import FEWEST_PER_CLASS, Indices, Points, column_scales, spread_sample
+from skfd.utils import FEWEST_PER_CLASS, Indices, Points, column_scales, serial_blas, spread_sample
 
 NO_SHIFT, OFFSET_AND_GAIN, LINEAR_MAP = "none", "offset and gain", "linear map"
 
@@ -92,6 +92,7 @@ class _Hypothesis:
     contested: bool = False
 
 
+@serial_blas
 def find_common_shift(
     X: NDArray[Any], y: Indices, X_target: NDArray[Any], n_classes: int
 ) -> CommonShift | None:

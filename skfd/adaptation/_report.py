@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from skfd.adaptation._training import NEAR, PairedBatches
-from skfd.utils import Indices, Projection, class_means, spread_sample
+from skfd.utils import Indices, Projection, class_means, serial_blas, spread_sample
 
 _DISTANCE_ROWS = 200  # of each machine. A fixed number keeps distances comparable between fits.
 _FINDINGS = {
@@ -23,6 +23,7 @@ _FINDINGS = {
 }
 
 
+@serial_blas
 def target_distance(X: NDArray[Any], y: Indices, X_target: NDArray[Any]) -> float:
     """Return the median distance from a target row to the nearest source row, in class spreads."""
     X, y, X_target = (spread_sample(rows, _DISTANCE_ROWS) for rows in (X, y, X_target))

@@ -13,7 +13,7 @@ from torch import nn
 
 from skfd.adaptation._class_mix import Mix, class_mix
 from skfd.nn import Network, Objective, SourceBatches, infer, seeded
-from skfd.utils import Indices
+from skfd.utils import Indices, serial_blas
 
 Sketch = dict[str, Any]
 
@@ -50,6 +50,7 @@ def recall_source(network: Network, shape: tuple[int, ...], rng: Generator) -> S
     return _sketch(network, infer(network, X, features=True), y, class_mix(y, n_classes))
 
 
+@serial_blas
 def _sketch(network: Network, features: NDArray[Any], y: Indices, mix: Mix) -> Sketch:
     means = np.zeros((len(mix), features.shape[1]), np.float32)
     directions = np.zeros((len(mix), _N_DIRECTIONS, features.shape[1]), np.float32)
@@ -96,8 +97,10 @@ def head_network(sketch: Sketch) -> Network:
     with seeded(0):
         layer = nn.Linear(n_features, n_features, bias=False)
         network = Network(layer, (n_features,), n_classes)
-    nn.init.eye_(layer.weight)
-    network.head.load_state_dict({name: torch.tensor(sketch[name]) for name in ("weight", "bias")})
+        nn.init.eye_(layer.weight)
+    network.head.load_state_dict(
+        {k: torch.tensor(sketch[k], device="cpu") for k in ("weight", "bias")}
+    )
     return network
 
 

@@ -100,11 +100,14 @@ class PairedBatches:
         own = self.target.draw(self.rng, (steps, n_target), labels, self.used)
         filler = source.rows.draw(self.rng, (steps, size - n_target), source.y, filler_weights)
         drawn = source.draw()
-        for step, batch in enumerate(source.load(drawn)):
-            stand_ins = source.rows.take(filler[step])
+        classes = torch.as_tensor(source.y[filler], device=self.target.device)
+        parts = zip(
+            source.load(drawn), self.target.take(own), source.rows.take(filler), strict=True
+        )
+        for step, (batch, target, stand_ins) in enumerate(parts):
             if self.absent_shift is not None:
-                stand_ins += self.absent_shift[source.y[filler[step]]]
-            batch.X_target = torch.cat([self.target.take(own[step]), stand_ins])
+                stand_ins += self.absent_shift[classes[step]]
+            batch.X_target = torch.cat([target, stand_ins])
             if labels is not None:
                 paired_labels = np.r_[labels[own[step]], source.y[filler[step]]]
                 batch.same_class = source.y[drawn[step], None] == paired_labels
@@ -156,8 +159,8 @@ class AlignedObjective(Objective):
             return network.embed(torch.cat([source, target])).chunk(2)
         # Each batch is normalised by its own statistics, and only the target's are remembered.
         for norm in self.norms:
-            norm.track_running_stats = False
+            vars(norm)["track_running_stats"] = False  # a module's own setattr is slow
         source_features = network.embed(source)
         for norm in self.norms:
-            norm.track_running_stats = True
+            vars(norm)["track_running_stats"] = True
         return source_features, network.embed(target)

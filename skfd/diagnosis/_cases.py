@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,13 +19,18 @@ from skfd.diagnosis._votes import (
     facts_for,
     fitted_classes,
     running_windows,
+    thinned,
     window_votes,
 )
 from skfd.features import Facts
 from skfd.pipeline import final_step
 from skfd.recordings import condition_of, count_values, upgrade_windows
 from skfd.signal import AXES, USABLE_BAND, PowerSpectrum, flat_rows, power_spectra
-from skfd.utils import Indices, run_in_threads, spread_sample
+from skfd.utils import Indices, map_in_threads, spread_sample
+
+# Where a recording is judged as a whole, its windows only give a second opinion. A quarter of
+# them, and ten at least, show a disagreement as well as all do.
+_VOTING_STEP, _FEWEST_VOTERS = 4, 10
 
 
 @dataclass(frozen=True)
@@ -119,8 +124,8 @@ class Case:
 
 def gather_cases(
     model: Any, X: NDArray[np.void], groups: list[Indices], label_map: Mapping[Any, str] | None
-) -> Iterator[Case | None]:
-    """Yield each recording's case, or None if none of its windows shows a running machine."""
+) -> Callable[[int], Case | None]:
+    """Return a call that gives a recording's case, or None if its machine was never running."""
     classes, last = fitted_classes(model).tolist(), final_step(model)
     understood = getattr(last, "conditions_", None) or {}
     conditions = [understood.get(label) or condition_of(label, label_map) for label in classes]
@@ -130,20 +135,22 @@ def gather_cases(
     front = getattr(last, "transformer_", None)
     reader = front if isinstance(front, FaultLineReader) else FaultLineReader().load()
     findings, speeds = _read(reader, X, live, facts)
-    votes = window_votes(model, X, speeds)
     whole = _judge_whole(last.classifier_, findings) if reader is front else {}
-    proba = {i: votes[rows].mean(axis=0) for i, rows in live.items()}
+    voters = live | {i: thinned(X, live[i], _VOTING_STEP, _FEWEST_VOTERS) for i in whole}
+    voting = np.isin(np.arange(len(X)), np.concatenate([[], *voters.values()]))
+    votes = window_votes(model, X, speeds, voting)
+    proba = {i: votes[rows].mean(axis=0) for i, rows in voters.items()}
     races = np.isin(np.array(conditions, object), ["inner", "outer"])
     proba |= {i: _share_out(p, proba[i], races) for i, p in whole.items()}
 
-    for i, rows in enumerate(groups):
+    def case(i: int) -> Case | None:
         if i not in live:
-            yield None
-            continue
-        yield Case(
+            return None
+        rows = groups[i]
+        return Case(
             windows=upgrade_windows(X[spread_sample(live[i], SAMPLED_WINDOWS)]),
             dropped_out=bool(flat_rows(X["signal"][rows[~running[rows]]]).any()),
-            votes=votes[live[i]],
+            votes=votes[voters[i]],
             conditions=conditions,
             proba=proba[i],
             by_windows=i not in whole,
@@ -154,6 +161,8 @@ def gather_cases(
             fitted_fs=getattr(last if front else envelope_of(model), "sensor_fs_", None),
         )
 
+    return case
+
 
 def _read(
     reader: FaultLineReader, X: NDArray[np.void], live: dict[int, Indices], facts: Facts
@@ -161,13 +170,12 @@ def _read(
     """Return each recording's findings, and each window's measured speed."""
     n_points = upgrade_windows(X[:1])["pace"].shape[1]
     speeds = Speeds(np.full(len(X), np.nan), np.full((len(X), n_points), np.nan, np.float32))
-    findings = {}
-
-    def read(i: int) -> None:
-        findings[i] = find_in_recording(reader, X, live[i], facts, speeds)
-
-    run_in_threads(read, list(live), reader.n_jobs)
-    return findings, speeds
+    found = map_in_threads(
+        lambda rows: find_in_recording(reader, X, rows, facts, speeds),
+        [*live.values()],
+        reader.n_jobs,
+    )
+    return dict(zip(live, found, strict=True)), speeds
 
 
 def _judge_whole(

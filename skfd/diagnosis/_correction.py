@@ -24,6 +24,6 @@ class CorrectionClassifier(WDAClassifier):
 
     def _new_network(self, batches: SourceBatches, others: NDArray[Any] | None = None) -> Network:
         network = super()._new_network(batches, others)
-        torch.nn.init.eye_(network.head.weight)
+        network.head.weight.detach().zero_().fill_diagonal_(1)
         torch.nn.init.zeros_(network.head.bias)
         return network

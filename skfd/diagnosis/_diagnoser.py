@@ -12,10 +12,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skfd.diagnosis._correction import CorrectionClassifier
+from skfd.diagnosis._network import simulated_examples
 from skfd.diagnosis._reader import FaultLineReader
 from skfd.diagnosis._training_set import LabelledFeatures, blend, simulated_rows
 from skfd.diagnosis._usual import HealthyLevel, healthy_level
-from skfd.diagnosis._votes import running_windows
+from skfd.diagnosis._votes import running_windows, thinned
 from skfd.features import stated_facts
 from skfd.nn import PrefixedSettings
 from skfd.recordings import CONDITIONS, conditions_of, require_windows, rows_by_recording
@@ -31,6 +32,8 @@ from skfd.utils import (
 )
 
 _MOST_SIMULATED = 10**6  # rows, which take minutes to train on
+# Windows of an unlabelled target that are enough to adapt to, and the least of each recording.
+_ENOUGH_WINDOWS, _FEWEST_WINDOWS = 400, 4
 _OWN_PARAMETERS = ("label_map", "n_simulated", "n_jobs")
 
 
@@ -151,7 +154,7 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         y_target : array-like of shape (m,), optional
             Their labels, with ``None`` for an unlabelled row.
         """
-        check_count(self.n_simulated, "n_simulated", at_least=0, at_most=_MOST_SIMULATED)
+        classifier = self._new_classifier()
         if X is None and (X_target is None or y is not None or not self.n_simulated):
             raise ValueError(
                 "With X=None, pass y=None and X_target=, and leave n_simulated above 0: the "
@@ -164,8 +167,10 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         encoded = self._choose_classes(labels.tolist(), has_source=source is not None)
         n_source = len(labels) - len(known)
 
+        whole = target
         if target is not None and not len(known):  # labels are tied to the rows as they came
-            target = self._running(target)
+            whole = self._running(target)
+            target = _sample_of(whole)
         like = target if target is not None else require_windows(source, "X")
         reader = FaultLineReader(list(self.conditions_.values()), n_jobs=self.n_jobs)
         self.transformer_ = reader.fit(like)
@@ -180,13 +185,6 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
             parts["target"] = LabelledFeatures(
                 features[labelled], encoded[n_source:], target["recording"][labelled]
             )
-        settings = {
-            k: v for k, v in self.get_params(deep=False).items() if k not in _OWN_PARAMETERS
-        }
-        classifier = CorrectionClassifier(
-            "correction", class_weight=None, label_smoothing=0, **settings
-        )
-        classifier.check_settings()
         if self.n_simulated:
             parts["simulated"] = simulated_rows(reader, self.n_simulated)
 
@@ -202,8 +200,8 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         )
         self.target_proportions_: NDArray[np.float64] | None = None
         self.healthy_levels_: list[HealthyLevel] = []
-        if target is not None and features is not None:
-            self._describe_target(target, features)
+        if whole is not None and target is not None and features is not None:
+            self._describe_target(whole, target, features)
         return self
 
     def adapt(self, X_target: ArrayLike) -> Self:
@@ -215,21 +213,41 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
             Unlabelled windows of the new target.
         """
         check_is_fitted(self)
-        target = self._running(require_windows(unwrap(X_target), "X_target"))
+        whole = self._running(require_windows(unwrap(X_target), "X_target"))
+        target = _sample_of(whole)
         features = self.transformer_.transform(target)
         self.classifier_.adapt(features, target_groups=target["recording"])
         self.sensor_fs_ = float(stated_facts(target).sensor_fs.min())
-        self._describe_target(target, features)
+        self._describe_target(whole, target, features)
         return self
 
-    def _describe_target(self, target: NDArray[np.void], features: NDArray[np.float32]) -> None:
+    def _new_classifier(self) -> CorrectionClassifier:
+        """Check the settings, and return the unfitted network that they describe."""
+        if check_count(self.n_simulated, "n_simulated", at_least=0) > _MOST_SIMULATED:
+            size = self.n_simulated * simulated_examples()[0][0].nbytes / 1e9
+            raise ValueError(
+                f"n_simulated={self.n_simulated:,} rows would take {size:,.1f} GB. Use at most "
+                f"{_MOST_SIMULATED:,}; beyond 2,400 they only repeat."
+            )
+        settings = {
+            k: v for k, v in self.get_params(deep=False).items() if k not in _OWN_PARAMETERS
+        }
+        classifier = CorrectionClassifier(
+            "correction", class_weight=None, label_smoothing=0, **settings
+        )
+        classifier.check_settings()
+        return classifier
+
+    def _describe_target(
+        self, whole: NDArray[np.void], sample: NDArray[np.void], features: NDArray[np.float32]
+    ) -> None:
         """Keep the target's class mix, and the levels of its healthy recordings."""
         self.target_proportions_ = self.classifier_.target_proportions_
         conditions = np.array(list(self.conditions_.values()))[self.classifier_.predict(features)]
         self.healthy_levels_ = [
-            healthy_level(target, rows)
-            for rows in rows_by_recording(target)
-            if np.mean(conditions[rows] == "normal") > 0.5
+            healthy_level(whole, rows)
+            for rows, sampled in zip(*map(rows_by_recording, (whole, sample)), strict=True)
+            if np.mean(conditions[sampled] == "normal") > 0.5
         ]
 
     def _running(self, target: NDArray[np.void]) -> NDArray[np.void]:
@@ -291,3 +309,11 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
     def net_(self) -> Any:
         """The trained skorch net."""
         return self.classifier_.net_
+
+
+def _sample_of(target: NDArray[np.void]) -> NDArray[np.void]:
+    """Thin out a large target. Its recordings keep their order and their shares."""
+    if (step := len(target) // _ENOUGH_WINDOWS) < 2:
+        return target
+    kept = [thinned(target, rows, step, _FEWEST_WINDOWS) for rows in rows_by_recording(target)]
+    return target[np.concatenate(kept)]

@@ -19,7 +19,7 @@ from skfd.diagnosis._votes import facts_for, fitted_classes
 from skfd.pipeline import final_step
 from skfd.recordings import identities, require_windows, rows_by_recording
 from skfd.signal import flat_rows, levels
-from skfd.utils import Indices
+from skfd.utils import Indices, map_in_threads
 
 UNCERTAIN = "uncertain"
 _STOPPED = {"code": "stopped", "reason": "the machine is stopped, or turns too slowly"}
@@ -79,7 +79,7 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
             The probability of the best guess. For a model without
             ``predict_proba``, its share of the votes.
         ``agreement``
-            The share of the windows that vote for it.
+            The share of the windows that vote for it. Of many, a diagnoser asks a sample.
         ``rms``, ``kurtosis``
             Of the raw signal about its mean, in the channel where each is highest.
             Gaussian noise has a kurtosis of 3.
@@ -112,18 +112,20 @@ def form_opinions(
     """Judge each recording, given by its rows, by itself."""
     model = PretrainedDiagnoser() if model is None else model
     classes, shaft = fitted_classes(model).tolist(), facts_for(model, X).shaft
-    opinions = []
-    for rows, case in zip(groups, gather_cases(model, X, groups, label_map), strict=True):
+    case_of = gather_cases(model, X, groups, label_map)
+
+    def opinion(i: int) -> Opinion:
+        rows, case = groups[i], case_of(i)
         row = asdict(levels(X["signal"], rows))
         row |= {"n_windows": len(rows), "rpm": 60 * shaft[rows].mean()}
-        if case is None:
-            is_dead = shaft[rows[0]] != 0 and flat_rows(X["signal"][rows[:1]])[0]
-            row |= {"best_guess": None, "channel": None} | (_DEAD if is_dead else _STOPPED)
-            opinions.append(Opinion(row, np.full(len(classes), np.nan), None))
-        else:
+        if case is not None:
             row |= {"best_guess": classes[case.best]} | _describe(case)
-            opinions.append(Opinion(row, case.proba, case.standing))
-    return opinions
+            return Opinion(row, case.proba, case.standing)
+        is_dead = shaft[rows[0]] != 0 and flat_rows(X["signal"][rows[:1]])[0]
+        row |= {"best_guess": None, "channel": None} | (_DEAD if is_dead else _STOPPED)
+        return Opinion(row, np.full(len(classes), np.nan), None)
+
+    return map_in_threads(opinion, range(len(groups)), getattr(final_step(model), "n_jobs", None))
 
 
 def verdict_table(model: Any, opinions: Sequence[Opinion]) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from sklearn.utils import gen_batches
 from skfd.features import EnvelopeTransformer, Facts, stated_facts
 from skfd.recordings import stated_pace, upgrade_windows
 from skfd.signal import Floats, flat_rows
+from skfd.utils import Indices, spread_sample
 
 _PASS_BYTES = 2**26  # of windows at a time
 
@@ -33,6 +34,12 @@ def running_windows(X: NDArray[np.void]) -> NDArray[np.bool_]:
     return running
 
 
+def thinned(X: NDArray[np.void], rows: Indices, step: int, fewest: int) -> Indices:
+    """Return about every ``step``-th of one recording's windows, spread evenly over its time."""
+    in_order = rows[np.argsort(X["start"][rows], kind="stable")]
+    return np.sort(spread_sample(in_order, max(fewest, -(-len(rows) // step))))
+
+
 def envelope_of(model: Any) -> EnvelopeTransformer | None:
     """Return the envelope that the model starts with, if it does."""
     model = getattr(model, "best_estimator_", model)
@@ -47,10 +54,13 @@ def facts_for(model: Any, X: NDArray[np.void]) -> Facts:
 
 
 def window_votes(
-    model: Any, X: NDArray[np.void], speeds: Speeds | None = None
+    model: Any, X: NDArray[np.void], speeds: Speeds | None = None, voting: Any = None
 ) -> NDArray[np.float64]:
-    """Return each window's probabilities, or its vote, in bounded memory. NaN if not running."""
-    classes, running = fitted_classes(model), running_windows(X)
+    """Return each window's probabilities, or its vote, in bounded memory. NaN if not running.
+
+    ``voting`` marks the windows that are wanted, and is by default all that are running.
+    """
+    classes, running = fitted_classes(model), running_windows(X) if voting is None else voting
     proba = np.full((len(X), len(classes)), np.nan)
     for part in gen_batches(len(X), max(1, _PASS_BYTES // X.itemsize)):
         rows = np.flatnonzero(running[part]) + part.start

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skfd.recordings import require_windows
 from skfd.signal import Floats
-from skfd.utils import Versioned, check_memory, describe_row, is_windows, run_in_threads
+from skfd.utils import Versioned, check_memory, describe_row, is_windows, map_in_threads
 
 _CHUNK_SAMPLES = 2**18  # a chunk and its temporaries stay in the processor's cache
 _SAME_BANDWIDTH = 0.1  # sensors this close differ only where their own filters roll off
@@ -90,7 +90,7 @@ class SignalTransformer(Versioned, TransformerMixin, BaseEstimator):
         def fill(rows: slice) -> None:
             out[rows] = self._transform_chunk(*_chunk(X, signals, facts, rows))
 
-        run_in_threads(fill, chunks, self.n_jobs)
+        map_in_threads(fill, chunks, self.n_jobs)
         return out
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:

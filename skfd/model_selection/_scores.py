@@ -25,6 +25,7 @@ from skfd.utils import (
     n_rows,
     neighbours,
     recording_numbers,
+    serial_blas,
     take_rows,
     unwrap,
 )
@@ -82,6 +83,7 @@ def _sample(count: int) -> NDArray[np.intp]:
     return np.sort(np.random.default_rng(0).permutation(count)[:_SAMPLE_ROWS])
 
 
+@serial_blas
 def _cluster_agreement(evidence: Evidence) -> float:
     rows = _sample(n_rows(evidence.X_target))
     if len(rows) < 3:

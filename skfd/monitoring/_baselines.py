@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from statistics import median
 from typing import TypedDict
 
 import numpy as np
@@ -91,7 +92,7 @@ def comparable(baseline: Baseline, measurement: Measurement, values: Values) -> 
 def is_silent(rises: Values, gap: float = _SILENT) -> bool:
     """Tell whether most bands have fallen further than any change of load explains."""
     bands = rises[_IS_BAND & ~np.isnan(rises)]
-    return not bands.size or bool(np.median(bands) < -gap)
+    return not bands.size or median(bands.tolist()) < -gap
 
 
 def _speed_ranges(measurements: list[Measurement]) -> Iterator[list[Measurement]]:

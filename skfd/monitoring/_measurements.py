@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import fft
+from sklearn.utils import gen_batches
 
 from skfd.diagnosis import FaultLineReader, find_in_recording, most_faulty, running_windows
 from skfd.features import Facts, stated_facts
 from skfd.recordings import (
     FEWEST_VALUES,
-    Stretch,
     count_values,
     parse_unit,
     pick_channel,
@@ -27,11 +28,12 @@ from skfd.recordings import (
     upgrade_windows,
 )
 from skfd.signal import INDICATOR_KINDS, INDICATORS, Indicators, measure_indicators
-from skfd.utils import Indices, run_in_threads, spread_sample
+from skfd.utils import Indices, map_in_threads, spread_sample
 
 # A long recording is measured in a few stretches. These hold ten seconds at 25.6 kHz, and more at
 # a low speed, which leaves far less scatter than there is from one day to the next.
 _STRETCH_SAMPLES, _STRETCH_TURNS, _MOST_STRETCHES = 2**18, 20, 5
+_BATCH_SAMPLES = 2**19  # with their temporaries, these stay in the processor's cache
 _FEWEST_SAMPLES = 256  # fewer leave hardly a band
 _SCALED = np.isin(INDICATOR_KINDS, ["band", "harmonic", "velocity"])  # by the signal's unit
 
@@ -76,14 +78,21 @@ def measure_recordings(X: Any, n_jobs: int | None) -> list[Measurement]:
             f"Windows of {X['signal'].shape[2]} samples are too short to show a spectrum. Record "
             f"and window with a duration of at least {_FEWEST_SAMPLES / X['fs'].min():.3g} s."
         )
-    groups, facts, done = rows_by_recording(X), stated_facts(X), {}
+    groups, facts = rows_by_recording(X), stated_facts(X)
     times = recording_times(X, [rows[0] for rows in groups]).tolist()
+    # Short recordings are measured several at a time, since threads gain nothing on small arrays.
+    size = max(1, _BATCH_SAMPLES * len(groups) // X["signal"].size)
 
-    def measure(i: int) -> None:
-        done[i] = _measure(X, groups[i], facts, times[i])
+    def measure(batch: slice) -> list[Measurement]:
+        parts = [_parts(X, rows, facts) for rows in groups[batch]]
+        found = iter(_indicators([part for own in parts for part in own]))
+        return [
+            _summarise(X, rows, facts, when, [next(found) for _ in own])
+            for rows, when, own in zip(groups[batch], times[batch], parts, strict=True)
+        ]
 
-    run_in_threads(measure, range(len(groups)), n_jobs)
-    return [done[i] for i in range(len(groups))]
+    batches = map_in_threads(measure, list(gen_batches(len(groups), size)), n_jobs)
+    return [measurement for batch in batches for measurement in batch]
 
 
 def identities_of(measurements: list[Measurement]) -> pd.DataFrame:
@@ -109,13 +118,55 @@ def in_order_of_time(measurements: list[Measurement]) -> dict[str, list[int]]:
     return machines
 
 
-def _measure(X: NDArray[np.void], rows: Indices, facts: Facts, when: Any) -> Measurement:
+class _Part(NamedTuple):
+    """One stretch of a recording."""
+
+    signal: NDArray[np.float32]  # of its live channels
+    live: NDArray[np.bool_]
+    facts: tuple[Any, ...]  # what measure_indicators must know
+
+
+def _parts(X: NDArray[np.void], rows: Indices, facts: Facts) -> list[_Part]:
+    first, shaft = upgrade_windows(X[rows[0] : rows[0] + 1])[0], facts.shaft[rows].mean()
+    derivative, parts = parse_unit(str(first["unit"])).derivative, []
+    longest = max(_STRETCH_SAMPLES, _STRETCH_TURNS * first["fs"] / shaft if shaft > 0 else 0)
+    for stretch in spread_sample(np.array(list(stretches(X, rows, longest))), _MOST_STRETCHES):
+        signal, shaft = stretch.signal(X), facts.shaft[stretch.rows].mean()
+        signal = signal[:, : fft.prev_fast_len(signal.shape[1], real=True)]
+        live = (np.fmin(first["n_values"], count_values(signal)) >= FEWEST_VALUES) & (shaft != 0)
+        own = replace(facts[stretch.rows[:1]], shaft=np.array([shaft]))
+        lines = own.orders[0, :3] * (shaft if own.is_visible(signal.shape[1]) else np.nan)
+        parts.append(
+            _Part(signal[live], live, (own.fs[0], own.sensor_fs[0], shaft, lines, derivative))
+        )
+    return parts
+
+
+def _indicators(parts: list[_Part]) -> list[Indicators]:
+    """Measure each part. Those with the same facts are taken as the channels of one signal."""
+    results, alike = [], defaultdict(list)
+    for i, part in enumerate(parts):
+        values, reach = np.full((2, len(part.live), len(INDICATORS)), np.nan)
+        results.append(Indicators(values, reach, values[0].copy()))
+        if part.live.any():
+            alike[part.signal.shape[1], np.hstack(part.facts).astype(float).tobytes()].append(i)
+    for members in alike.values():
+        signal = np.concatenate([parts[i].signal for i in members])
+        found, start = measure_indicators(signal, *parts[members[0]].facts), 0
+        for i in members:
+            own = slice(start, start := start + len(parts[i].signal))
+            results[i].values[parts[i].live] = found.values[own]
+            results[i].reach[parts[i].live] = found.reach[own]
+            results[i].errors[:] = found.errors
+    return results
+
+
+def _summarise(
+    X: NDArray[np.void], rows: Indices, facts: Facts, when: Any, found: list[Indicators]
+) -> Measurement:
     first = upgrade_windows(X[rows[0] : rows[0] + 1])[0]
     unit, shaft = parse_unit(str(first["unit"])), facts.shaft[rows].mean()
-    longest = max(_STRETCH_SAMPLES, _STRETCH_TURNS * first["fs"] / shaft if shaft > 0 else 0)
-    parts = spread_sample(np.array(list(stretches(X, rows, longest))), _MOST_STRETCHES)
-    found = [_measure_stretch(X, part, facts, first["n_values"], unit.derivative) for part in parts]
-    # A channel that drops out in any of them stays NaN.
+    # A channel that drops out in any stretch stays NaN.
     values, reach = np.median([(f.values, f.reach) for f in found], axis=0)
     gain = 20 * np.log10(unit.scale) * _SCALED
     channels: list[Channel] = [str(name) or i for i, name in enumerate(first["channels"])]
@@ -142,23 +193,3 @@ def _bearing_fault(
     if found is None or found.certain_fault is None:
         return None
     return found.condition if found.fits(facts.orders[0]) else SOME_BEARING
-
-
-def _measure_stretch(
-    X: NDArray[np.void], stretch: Stretch, facts: Facts, n_values: Any, derivative: int | None
-) -> Indicators:
-    signal = stretch.signal(X)
-    signal = signal[:, : fft.prev_fast_len(signal.shape[1], real=True)]
-    live = np.fmin(n_values, count_values(signal)) >= FEWEST_VALUES
-    stated = replace(facts[stretch.rows[:1]], shaft=facts.shaft[stretch.rows].mean(keepdims=True))
-    values, reach = np.full((2, len(signal), len(INDICATORS)), np.nan)
-    if not live.any() or stated.shaft[0] == 0:
-        return Indicators(values, reach, values[0])
-    lines = stated.orders[0, :3] * (
-        stated.shaft[0] if stated.is_visible(signal.shape[1]) else np.nan
-    )
-    found = measure_indicators(
-        signal[live], stated.fs[0], stated.sensor_fs[0], stated.shaft[0], lines, derivative
-    )
-    values[live], reach[live] = found.values, found.reach
-    return Indicators(values, reach, found.errors)

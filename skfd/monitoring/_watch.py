@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -111,7 +112,7 @@ class Watch:
 def _resonates(rises: Values, scatter: Values) -> bool:
     """Tell whether a high band has risen beyond doubt, and not along with all the others."""
     bands = rises[_IS_BAND]
-    above = bands - np.median(bands[~np.isnan(bands)])
+    above = bands - median(bands[~np.isnan(bands)].tolist())
     least = np.maximum(_RESONANCE_DB, _RESONANCE_DEVIATIONS * scatter[_IS_BAND])
     return bool((above > least)[BAND_EDGES[:-1] > _RESONANCE_HZ].any())
 

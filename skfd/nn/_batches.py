@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 from torch import Tensor
 
+from skfd.nn._devices import free_memory
 from skfd.utils import Indices
 
 _CHUNK_VALUES = 2**20  # 4 MB of float32
@@ -23,6 +24,7 @@ _RESIDENT_SHARE = 0.25  # of a GPU's free memory, for each machine. The rest is 
 class Batch(tuple[Tensor, Tensor]):
     """The rows of one step. To skorch and its callbacks it is the usual ``(X, y)``."""
 
+    rows: Indices | None = None  # their numbers
     weights: Tensor | None = None
     X_target: Tensor | None = None
     same_class: NDArray[np.bool_] | None = None  # of each source and target row, if estimated
@@ -40,13 +42,10 @@ class RowSampler:
         self.X = X
         self.device = device
         self._resident = None
-        if (
-            device.type == "cuda"
-            and 4 * X.size < _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]
-        ):
+        if 4 * X.size < _RESIDENT_SHARE * free_memory(device):
             self._resident = torch.empty(X.shape, device=device)
             for rows in row_chunks(X):
-                self._resident[rows] = torch.tensor(X[rows], dtype=torch.float32)
+                self._resident[rows] = self._copy(rows)
 
         # Rows are sorted by a key that depends on their content alone. A fit then ignores the order
         # in which they were given, and a weight of 2 is the same as a repeated row.
@@ -61,11 +60,15 @@ class RowSampler:
     def __len__(self) -> int:
         return len(self.X)
 
-    def take(self, rows: Indices) -> Tensor:
-        """Return the rows as float32 on the device."""
-        if self._resident is not None:
-            return self._resident[torch.from_numpy(rows).to(self.device, non_blocking=True)]
-        return torch.from_numpy(self.X[rows].astype(np.float32, copy=False)).to(self.device)
+    def take(self, drawn: Indices) -> Iterator[Tensor]:
+        """Yield the float32 batches of (steps, batch size) row numbers, on the device."""
+        if self._resident is None:
+            return (self._copy(rows).to(self.device) for rows in drawn)
+        return (self._resident[rows] for rows in torch.as_tensor(drawn, device=self.device))
+
+    def _copy(self, rows: Indices | slice) -> Tensor:
+        # torch takes no reversed, big-endian or read-only array.
+        return torch.from_numpy(np.require(self.X[rows], np.float32, ["C", "W"]))
 
     def order(self, labels: Indices | None = None) -> Indices:
         """Return an order that depends only on the rows' labels and content."""
@@ -138,8 +141,9 @@ class SourceBatches:
         weights = None
         if self.loss_weights is not None:
             weights = torch.as_tensor(self.loss_weights[drawn], dtype=torch.float32, device=device)
-        for step, rows in enumerate(drawn):
-            batch = Batch((self.rows.take(rows), labels[step]))
+        for step, X in enumerate(self.rows.take(drawn)):
+            batch = Batch((X, labels[step]))
+            batch.rows = drawn[step]
             batch.weights = None if weights is None else weights[step]
             yield batch
 

@@ -22,10 +22,10 @@ from skorch.callbacks import LRScheduler
 from skfd.nn._backbones import default_backbone
 from skfd.nn._batches import RowSampler, SourceBatches
 from skfd.nn._callbacks import EpochBar, RateDecay, instances, needs_validation
-from skfd.nn._devices import explain_out_of_memory, resolve_device, trains_in_bfloat16
+from skfd.nn._devices import explain_out_of_memory, resolve_device, trains_in_bfloat16, true_float32
 from skfd.nn._fitted_net import FittedNet
 from skfd.nn._inputs import check_rows
-from skfd.nn._network import Network, build_network, infer, seeded
+from skfd.nn._network import Network, build_network, check_size, infer, seeded
 from skfd.nn._objective import Objective
 from skfd.nn._prototypes import Prototypes
 from skfd.nn._settings import PrefixedSettings, optimizer_settings
@@ -73,7 +73,7 @@ PARAMETERS = """\
     class_weight : "balanced", dict or None, default="balanced"
         How often the rows of each class are drawn.
     device : str, default="auto"
-        ``"cpu"``, ``"cuda"`` or ``"cuda:N"``. ``"auto"`` takes a GPU if there is one.
+        ``"cpu"``, ``"cuda"`` or ``"cuda:N"``. ``"auto"`` takes a GPU if torch can use one.
     precision : {"auto", "float32", "bfloat16"}, default="auto"
         For training only. ``"auto"`` uses bfloat16 for large networks on hardware
         that has it natively.
@@ -170,8 +170,7 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
 
     def check_settings(self) -> None:
         """Raise if a parameter is invalid."""
-        check_count(self.width, "width")
-        check_count(self.depth, "depth", at_least=0)
+        check_size(self.width, self.depth)
         check_count(self.max_epochs, "max_epochs")
         check_count(self.min_steps, "min_steps", at_least=0)
         check_count(self.batch_size, "batch_size", at_least=2)
@@ -293,7 +292,8 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         is_ours = isinstance(self.architecture_["module"], str) and not stage.callbacks
         is_ours &= type(self).__module__.startswith("skfd.")
         generator = nullcontext() if is_ours else seeded(seed, device)
-        with generator, torch.enable_grad(), explain_out_of_memory(self.batch_size):
+        exact = true_float32(device) if self.precision == "float32" else nullcontext()
+        with generator, exact, torch.enable_grad(), explain_out_of_memory(self.batch_size):
             return net.run(stage)
 
     def _finish(self, network: Network, history: History) -> None:
@@ -337,7 +337,7 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
             if (directions := weights.get("prototypes.directions")) is not None:
                 n_directions, n_values = directions.shape
                 network.prototypes = Prototypes(n_values, n_directions, len(self.classes_))
-            network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+            network.load_state_dict({k: torch.tensor(v, device="cpu") for k, v in weights.items()})
             try:
                 device = resolve_device(self.device)
             except ValueError:  # it was trained on a GPU that this computer lacks

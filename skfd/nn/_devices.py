@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, partial
 
 import torch
+
+from skfd.utils import SharedSetting
 
 # Below this many weights a step is mostly overhead, and casting only adds to it.
 _WORTH_CASTING = 500_000
@@ -14,7 +17,7 @@ _WORTH_CASTING = 500_000
 def resolve_device(device: str | torch.device) -> torch.device:
     """Return the device that ``device`` names, or raise if it is not there."""
     if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+        device = "cuda" if torch.cuda.is_available() and _has_kernels("cuda") else "cpu"
     try:
         resolved = torch.device(device)
     except (RuntimeError, TypeError):
@@ -26,7 +29,40 @@ def resolve_device(device: str | torch.device) -> torch.device:
             f"device={device!r} was asked for, but torch sees {torch.cuda.device_count()} CUDA "
             "devices. Use device='auto', or install a CUDA build of torch."
         )
+    if resolved.type == "cuda" and not _has_kernels(str(resolved)):
+        raise ValueError(
+            f"This build of torch cannot run on device={device!r}. Install one that supports the "
+            "card, or use device='cpu'."
+        )
     return resolved
+
+
+@cache
+def _has_kernels(device: str) -> bool:
+    """Torch also lists a card that is too old or too new for it, and fails at the first kernel."""
+    try:
+        return torch.ones(1, device=device).add(1).item() == 2
+    except RuntimeError as error:
+        return "out of memory" in str(error)  # which has its own advice when training begins
+
+
+def free_memory(device: torch.device) -> int:
+    """Return the bytes that a GPU has free, or 0 for the CPU, whose rows need no copy."""
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
+
+
+def _without_tf32() -> Callable[[], None]:
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    return partial(setattr, convolutions, "fp32_precision", before)
+
+
+_WITHOUT_TF32 = SharedSetting(_without_tf32)
+
+
+def true_float32(device: torch.device) -> AbstractContextManager[None]:
+    """Keep cuDNN from rounding float32 to ten bits in its convolutions, as it does by default."""
+    return nullcontext() if device.type == "cpu" else _WITHOUT_TF32
 
 
 def has_native_bfloat16(device: torch.device) -> bool:

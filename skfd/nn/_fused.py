@@ -67,7 +67,10 @@ class _Fused(torch.autograd.Function):
         ctx.pool, ctx.mean, ctx.inverse = pool, mean, (variance + eps).rsqrt()
         scale = gain * ctx.inverse
         out = torch.empty(
-            (len(x), *peaks[0].shape[1:]), dtype=x.dtype, memory_format=torch.channels_last
+            (len(x), *peaks[0].shape[1:]),
+            dtype=x.dtype,
+            device=x.device,
+            memory_format=torch.channels_last,
         )
         for part, (_, pooled, _) in zip(out.split(_CHUNK_ROWS), ctx.chunks, strict=True):
             torch.addcmul(_wide(bias - mean * scale), pooled, _wide(scale), out=part).relu_()

@@ -6,7 +6,7 @@ import copy
 import inspect
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,13 @@ from torch import Tensor, nn
 
 from skfd.nn._backbones import BACKBONES, Shape
 from skfd.nn._batches import row_chunks
+from skfd.nn._devices import true_float32
 from skfd.nn._prototypes import Prototypes
 from skfd.nn._settings import check_accepts
-from skfd.utils import column_scales
+from skfd.utils import check_count, column_scales
 
+_MOST_DEPTH, _MOST_WEIGHTS = 1000, 250_000_000  # ten times a ResNet-50
+_BYTES_PER_WEIGHT = 16  # with its gradient and Adam's two moments
 _GLOBAL_GENERATOR = threading.RLock()
 
 
@@ -27,10 +30,12 @@ _GLOBAL_GENERATOR = threading.RLock()
 def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     """Borrow torch's global generator, which initialisers and dropout draw from.
 
-    Its state is put back, and the lock keeps fits in other threads repeatable.
+    Its state is put back, and the lock keeps fits in other threads repeatable. Without a device,
+    layers are made on the CPU whatever torch's default is, so that a seed gives the same weights.
     """
     gpus = [device.index or 0] if device is not None and device.type == "cuda" else []
-    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=gpus):
+    place = torch.device("cpu") if device is None else nullcontext()
+    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=gpus), place:
         torch.default_generator.manual_seed(seed)
         for gpu in gpus:
             torch.cuda.default_generators[gpu].manual_seed(seed)
@@ -76,11 +81,15 @@ class Network(nn.Module):
             scale = sample.std(axis=axes, dtype=np.float64)
             scale = np.where(scale > np.finfo(np.float32).eps * np.abs(mean), scale, 1)
         for buffer, value in (self.mean, mean), (self.scale, scale):
-            buffer.view(-1).copy_(torch.as_tensor(value))
+            buffer.view(-1).copy_(torch.as_tensor(value, device="cpu"))
+
+    def scaled(self, x: Tensor) -> Tensor:
+        """Return a batch as the backbone takes it."""
+        return (x - self.mean) / self.scale
 
     def embed(self, x: Tensor) -> Tensor:
         """Return the learned features of a batch."""
-        return self.backbone((x - self.mean) / self.scale).flatten(1)
+        return self.backbone(self.scaled(x)).flatten(1)
 
     def forward(self, x: Tensor) -> Tensor:
         logits = self.head(self.embed(x))
@@ -105,8 +114,9 @@ def build_network(
         if isinstance(module, str):
             builder = _built_in(module, shape)
             check_accepts(builder, settings, "module", names=("width", "depth"))
-            backbone = builder(shape, settings.get("width", width), settings.get("depth", depth))
-            network = Network(backbone, shape, n_classes)
+            sizes = settings.get("width", width), settings.get("depth", depth)
+            check_size(*sizes)
+            network = Network(builder(shape, *sizes), shape, n_classes)
             return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         if isinstance(module, nn.Module):
             return Network(copy.deepcopy(module).cpu().float(), shape, n_classes)
@@ -117,6 +127,19 @@ def build_network(
             arguments = {name: value for name, value in known.items() if name in wanted}
             return Network(module(**{**arguments, **settings}), shape, n_classes)
     raise ValueError(f"module must be one of {list(BACKBONES)} or a torch module; got {module!r}.")
+
+
+def check_size(width: Any, depth: Any) -> None:
+    """Raise if a compact backbone of this size is invalid, or too large to train."""
+    check_count(width, "width")
+    check_count(depth, "depth", at_least=0, at_most=_MOST_DEPTH)
+    n_weights = (4 * int(width)) ** 2 * (int(depth) + 1)  # its layers have 4 * width units
+    if n_weights > _MOST_WEIGHTS:
+        raise ValueError(
+            f"width={width} and depth={depth} make layers of about {n_weights:,} weights, "
+            f"which take {_BYTES_PER_WEIGHT * n_weights / 1e9:,.0f} GB to train. The limit is "
+            f"{_MOST_WEIGHTS:,}: lower them. The default width is 16."
+        )
 
 
 def _built_in(name: str, shape: Shape) -> Callable[[Shape, int, int], nn.Module]:
@@ -140,8 +163,8 @@ def infer(network: Network, X: NDArray[Any], *, features: bool = False) -> NDArr
     if was_training:
         network.eval()
     width = network.head.in_features if features else network.head.out_features
-    out = torch.empty(len(X), width, dtype=network.mean.dtype).numpy()
-    with torch.inference_mode():
+    out = torch.empty(len(X), width, dtype=network.mean.dtype, device="cpu").numpy()
+    with torch.inference_mode(), true_float32(network.mean.device):
         for rows in row_chunks(X):
             x = torch.from_numpy(np.array(X[rows], out.dtype)).to(network.mean.device)
             out[rows] = (network.embed(x) if features else network(x)).cpu().numpy()

@@ -31,11 +31,12 @@ class Prototypes(nn.Module):
 
     def __init__(self, n_values: int, n_directions: int, n_classes: int) -> None:
         super().__init__()
-        self.register_buffer("scale", torch.ones(n_values))
-        self.register_buffer("directions", torch.zeros(n_directions, n_values))
-        self.register_buffer("shrinkage", torch.zeros(n_directions))
-        self.register_buffer("centres", torch.zeros(n_classes, n_values))
-        self.register_buffer("sharpness", torch.ones(()))
+        with torch.device("cpu"):  # whatever torch's default is. They are filled from NumPy.
+            self.register_buffer("scale", torch.ones(n_values))
+            self.register_buffer("directions", torch.zeros(n_directions, n_values))
+            self.register_buffer("shrinkage", torch.zeros(n_directions))
+            self.register_buffer("centres", torch.zeros(n_classes, n_values))
+            self.register_buffer("sharpness", torch.ones(()))
 
     def squared_distances(self, summaries: Tensor) -> Tensor:
         """Return the squared distance from each summarised row to each centre."""

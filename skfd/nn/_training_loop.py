@@ -87,6 +87,7 @@ class TrainingNet(FittedNet):
             batches = HeldOutBatches(source, source.held_out)
             self.train_split = predefined_split(_BatchedRows(source, source.held_out, batches))
         self.initialize()
+        self._set_training(True)
         if not self._resume():
             return []
         rows = np.flatnonzero(source.weights)
@@ -152,13 +153,17 @@ class TrainingNet(FittedNet):
             raise
 
     def train_step_single(self, batch: Batch, **fit_params: Any) -> dict[str, Tensor]:
-        self._set_training(True)
+        if not self.module_.training:  # walking the layers takes a twentieth of a small step
+            self._set_training(True)
         with torch.autocast(batch[0].device.type, torch.bfloat16, enabled=self.bfloat16_):
             terms = self.criterion_.terms(self.module_, batch)
         terms["loss"].backward()
-        for name in terms.keys() & self.criterion_.recorded:
-            self.history.record_batch(name, terms[name].item())
-        return {"loss": terms["loss"].detach(), "y_pred": terms["y_pred"].detach().float()}
+        # skorch records the loss of every step. The other terms join it, so a GPU waits only once.
+        names = [name for name in self.criterion_.recorded if name in terms]
+        loss, *others = torch.stack([terms[n].detach().reshape(()) for n in ["loss", *names]]).cpu()
+        for name, value in zip(names, others, strict=True):
+            self.history.record_batch(name, value.item())
+        return {"loss": loss, "y_pred": terms["y_pred"].detach().float()}
 
     def notify(self, method_name: str, **cb_kwargs: Any) -> None:
         """Until the stage has settled, each epoch is the best so far and none is the last.

@@ -9,7 +9,6 @@ import torch
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from skfd.utils import check_choice
 
@@ -51,9 +50,10 @@ def wasserstein_distance(
         else:
             cost = torch.cdist(source, target)
         # A diverged network is reported by the training loop, not by the solver.
-        rows, columns = _assign(cost.nan_to_num(0, 0, 0).cpu().numpy(), allowed)
+        pairs = np.array(_assign(cost.nan_to_num(0, 0, 0).cpu().numpy(), allowed))
     # Only the matched pairs carry gradient, so only they are computed with it.
-    source, target = source[rows], target[columns]
+    rows, columns = torch.as_tensor(pairs, device=source.device)
+    source, target = source.index_select(0, rows), target.index_select(0, columns)
     apart = (source - target).norm(dim=1)
     if metric == "euclidean":
         return apart.mean()
@@ -76,7 +76,8 @@ def _assign(
 
 
 def _directions(features: Tensor) -> Tensor:
-    return normalize(features, eps=1e-6) * features.any(dim=1, keepdim=True)
+    lengths = torch.linalg.vector_norm(features, dim=1, keepdim=True)
+    return features * ((lengths > 0) / lengths.clamp(min=1e-6))
 
 
 def mmd(source: Tensor, target: Tensor) -> Tensor:
@@ -96,7 +97,13 @@ def mmd(source: Tensor, target: Tensor) -> Tensor:
 
 def coral(source: Tensor, target: Tensor) -> Tensor:
     """Return the squared Frobenius distance of the covariances, over ``4 * d ** 2``."""
-    return (source.T.cov() - target.T.cov()).square().mean() / 4
+    return (_covariance(source) - _covariance(target)).square().mean() / 4
+
+
+def _covariance(features: Tensor) -> Tensor:
+    """torch's own waits for a GPU, to check the number of rows."""
+    centred = features - features.mean(dim=0)
+    return centred.T @ centred / (len(features) - 1)
 
 
 def reverse_gradient(features: Tensor, weight: float) -> Tensor:

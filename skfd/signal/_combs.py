@@ -5,6 +5,7 @@ A comb is a line and its harmonics. Every frequency here is in bins of the spect
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -32,15 +33,22 @@ _NOISE = 0.5  # log height that the noise of a short signal often reaches
 
 def read(spectra: NDArray[Any], bins: NDArray[Any]) -> NDArray[Any]:
     """Return each row's (n, bins) spectrum at its own (n, ...) bins, or 0 beyond its end."""
+    return _reader(spectra, bins.ndim)(np.abs(bins))
+
+
+def _reader(spectra: NDArray[Any], n_axes: int) -> Callable[[NDArray[Any]], NDArray[Any]]:
+    """Return :func:`read` for several sets of bins, none of which is negative."""
     n, n_bins = spectra.shape
-    index = (np.abs(bins) + 0.5).astype(np.intp)
-    starts = np.arange(0, n * n_bins, n_bins).reshape(n, *(1,) * (bins.ndim - 1))
-    return spectra.take(starts + np.minimum(index, n_bins - 1)) * (index < n_bins)
+    padded = np.zeros((n, n_bins + 1), spectra.dtype)
+    padded[:, :-1] = spectra
+    starts = np.arange(0, padded.size, n_bins + 1).reshape(n, *(1,) * (n_axes - 1))
+    return lambda bins: padded.take(starts + np.minimum(bins + 0.5, n_bins).astype(np.intp))
 
 
 def comb_heights(spectra: Floats, fundamentals: Bins, n_teeth: int) -> Floats:
     """Sum the heights at each fundamental's harmonics. Higher ones are likelier by chance."""
-    return sum(read(spectra, k * fundamentals) / k**0.5 for k in range(1, n_teeth + 1))  # type: ignore[return-value]
+    at = _reader(spectra, fundamentals.ndim)
+    return sum(at(k * fundamentals) / k**0.5 for k in range(1, n_teeth + 1))  # type: ignore[return-value]
 
 
 def propose_speeds(spectra: Spectra, stated: Bins, orders: NDArray[Any]) -> Bins:
@@ -99,8 +107,7 @@ def _all_combs(spectra: Spectra) -> tuple[Bins, Floats]:
     """Score every fundamental with two harmonics in reach, in steps that skip no third one."""
     lines = np.maximum(spectra.lines, 0)
     frequencies = np.arange(1, 3 * lines.shape[1] // 2) / 3
-    grid = np.broadcast_to(frequencies, (len(lines), len(frequencies)))
-    return frequencies, comb_heights(lines, grid, 3)
+    return frequencies, comb_heights(lines, frequencies[None], 3)
 
 
 def _best(values: Bins, scores: NDArray[Any], allowed: Any) -> Bins:

@@ -46,9 +46,13 @@ def follow_speed(envelopes: Envelopes, n_turns: float) -> Floats | None:
     """Return the (1, points) relative speed of one signal, or None if none beats a steady one."""
     lines = np.concatenate([envelopes.views[0], envelopes.views[1], _flatten(envelopes.tones)], 1)
     lines = lines[..., : int(_ORDERS[1] * 1.5 * n_turns)]
+    passes = [p for p in _PASSES if 4 * n_turns / p.turns >= _FEWEST_SPECTRA + 3]
+    # Most speeds are steady, and what is steady to the finest pass is so to the others.
+    if not passes or _relative_speed(lines, n_turns, passes[-1]) is None:
+        return None
     best, pace, current = None, None, lines
     to_beat = _SHARPER * _sharpness(current, n_turns)
-    for settings in _PASSES:
+    for settings in passes:
         if (change := _relative_speed(current, n_turns, settings)) is None:
             continue
         pace = change if pace is None else compose(pace, change)
@@ -72,8 +76,6 @@ def _sharpness(lines: NDArray[Any], n_turns: float) -> float:
 
 def _relative_speed(lines: NDArray[Any], n_turns: float, settings: _Pass) -> Floats | None:
     """Return the course that aligns the short spectra best, or None if it is steady."""
-    if 4 * n_turns / settings.turns < _FEWEST_SPECTRA + 3:
-        return None
     spectra = _short_spectra(lines[0], n_turns, settings)
     reach = round(settings.widest / settings.step)
     n_spectra, n_bins = spectra.shape

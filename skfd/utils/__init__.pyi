@@ -40,4 +40,6 @@ from ._target import TargetMixin as TargetMixin
 from ._target import TargetRows as TargetRows
 from ._target import is_skipped as is_skipped
 from ._target import unwrap as unwrap
-from ._threads import run_in_threads as run_in_threads
+from ._threads import SharedSetting as SharedSetting
+from ._threads import map_in_threads as map_in_threads
+from ._threads import serial_blas as serial_blas

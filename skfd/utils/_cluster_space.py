@@ -42,12 +42,13 @@ class Projection:
     def __init__(
         self, source: NDArray[Any], target: NDArray[Any], *, by_column: bool = False
     ) -> None:
-        both = np.concatenate([summarize(source), summarize(target)])
+        source = summarize(source)
+        both = np.concatenate([source, summarize(target)])
         self.mean = both.mean(axis=0)
         both -= self.mean
         spread = np.ones_like(self.mean)
         if by_column:
-            spread[:] = column_scales(summarize(source))
+            spread[:] = column_scales(source)
         both /= spread
         rank = min(_N_COMPONENTS, *both.shape)
         axes = randomized_svd(both, rank, n_iter=2, random_state=0)[2].T

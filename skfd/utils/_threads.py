@@ -6,7 +6,8 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from contextlib import ContextDecorator
+from functools import cache
 from typing import Any
 
 from joblib import cpu_count, effective_n_jobs
@@ -16,48 +17,48 @@ _CHUNKS_PER_THREAD = 4  # fewer do not repay starting it
 _MOST_BY_DEFAULT = 8  # beyond this the threads only wait for the interpreter
 
 
-class _SerialBlas:
-    """Keeps BLAS to one thread while ours run, since the two would fight over the cores.
+class SharedSetting(ContextDecorator):
+    """Holds a process-wide setting while any caller needs it. The last one out restores it.
 
-    Callers may overlap, so the last one out restores the setting.
+    ``change`` makes the setting, and returns the call that undoes it.
     """
 
-    def __init__(self) -> None:
-        self.lock, self.n_callers = threading.Lock(), 0
-
-    @cached_property
-    def controller(self) -> ThreadpoolController:
-        return ThreadpoolController()
+    def __init__(self, change: Callable[[], Callable[[], Any]]) -> None:
+        self.change, self.lock, self.n_callers = change, threading.Lock(), 0
 
     def __enter__(self) -> None:
         with self.lock:
             if not self.n_callers:
-                self.limits = self.controller.limit(limits=1, user_api="blas")
+                self.undo = self.change()
             self.n_callers += 1
 
     def __exit__(self, *error: object) -> None:
         with self.lock:
             self.n_callers -= 1
             if not self.n_callers:
-                self.limits.restore_original_limits()
+                self.undo()
 
 
-_SERIAL_BLAS = _SerialBlas()
+_controller = cache(ThreadpoolController)
+# BLAS's threads spin for a while after each call. Beside ours or torch's they halve the speed.
+serial_blas = SharedSetting(
+    lambda: _controller().limit(limits=1, user_api="blas").restore_original_limits
+)
 
 
-def run_in_threads(work: Callable[[Any], None], chunks: Sequence[Any], n_jobs: int | None) -> None:
-    """Call ``work`` on every chunk. The first chunk's error, in order, is the one raised."""
+def map_in_threads(
+    work: Callable[[Any], Any], chunks: Sequence[Any], n_jobs: int | None
+) -> list[Any]:
+    """Return ``work`` of every chunk. The first chunk's error, in order, is the one raised."""
     n_threads = len(chunks) // _CHUNKS_PER_THREAD
     if n_threads > 1:
         n_threads = min(
             n_threads, _default_threads() if n_jobs is None else effective_n_jobs(n_jobs)
         )
     if n_threads <= 1:
-        for chunk in chunks:
-            work(chunk)
-        return
-    with _SERIAL_BLAS, ThreadPoolExecutor(n_threads) as pool:
-        list(pool.map(work, chunks))
+        return list(map(work, chunks))
+    with serial_blas, ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(work, chunks))
 
 
 def _default_threads() -> int:

@@ -16,7 +16,7 @@ from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd
 
 from skfd.nn import Prototypes, SourceBatches, row_summary
-from skfd.utils import Indices, Points, class_means, column_scales, spread_sample
+from skfd.utils import Indices, Points, class_means, column_scales, serial_blas, spread_sample
 
 _N_DIRECTIONS = 32  # of variation within a class. The rest is treated as even noise.
 _RIDGE = 0.3  # of the mean variance, added in every direction: the target varies in its own ways
@@ -26,6 +26,7 @@ _ROUNDS = 3  # of naming the unlabelled rows and refitting. The names hardly cha
 _MOST_ROWS, _MOST_VALUES = 1000, 2**24  # of each machine: 64 MB
 
 
+@serial_blas
 def fit_discriminant(
     source: SourceBatches, target: NDArray[Any], labelled: Indices, known: Indices, n_classes: int
 ) -> Prototypes | None:
@@ -50,14 +51,14 @@ def fit_discriminant(
         # A centre of few rows is mostly their noise. As in James and Stein's estimator, it goes
         # back towards the source's by the share of the move that this noise accounts for.
         ours, theirs, noise, origin = (
-            model.whiten(torch.tensor(rows).float()).numpy()
+            model.whiten(_tensor(rows)).numpy()
             for rows in (centres, source_centres, variation, 0 * centres[:1])
         )
         expected = ((noise - origin) ** 2).sum(axis=1).mean() / np.bincount(names)
         moves = ((ours - theirs) ** 2).sum(axis=1)
         real = max(moves[shares > 0].mean() - expected[shares > 0].mean(), 0)
         back = np.where(shares > 0, expected / (real + expected + 1e-12), 0)[:, None]
-        model.centres.copy_(torch.tensor(centres + back * (source_centres - centres)))
+        model.centres.copy_(_tensor(centres + back * (source_centres - centres)))
         return model
 
     examples = _summarize(target, labelled)
@@ -73,10 +74,7 @@ def fit_discriminant(
 
 
 def _summarize(X: NDArray[Any], rows: Indices) -> Points:
-    parts = [
-        row_summary(torch.tensor(np.array(X[rows[part]], np.float32)))
-        for part in gen_batches(len(rows), 256)
-    ]
+    parts = [row_summary(_tensor(X[rows[part]])) for part in gen_batches(len(rows), 256)]
     return torch.cat(parts).double().numpy()
 
 
@@ -99,9 +97,13 @@ def _prototypes(centres: Points, residuals: Points) -> Prototypes:
         "centres": centres,
         "sharpness": _SHARPNESS,
     }
-    model.load_state_dict({name: torch.tensor(value) for name, value in values.items()})
+    model.load_state_dict({name: _tensor(value) for name, value in values.items()})
     return model
 
 
 def _nearest(model: Prototypes, points: Points) -> Indices:
-    return model.squared_distances(torch.tensor(points).float()).argmin(dim=1).numpy()
+    return model.squared_distances(_tensor(points)).argmin(dim=1).numpy()
+
+
+def _tensor(values: Any) -> torch.Tensor:
+    return torch.from_numpy(np.array(values, np.float32))

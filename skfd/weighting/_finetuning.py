@@ -6,8 +6,9 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from skfd.nn import Batch, Network, Objective, SourceBatches, batch_norms, infer
 from skfd.utils import Indices
@@ -16,6 +17,7 @@ from skfd.weighting._indicators import accuracy_lost, rescale_by_class
 # Source rows that take part in fine-tuning: up to 2,048, or 64 MB if that is fewer.
 _REPLAY_ROWS = 2048
 _REPLAY_VALUES = 2**24
+_REUSED_VALUES = 2**26  # 256 MB of the frozen stages' output is kept
 
 
 def check_freeze(freeze: Any) -> None:
@@ -40,25 +42,55 @@ def freeze_layers(network: Network, freeze: Any) -> None:
 
 
 class FineTuneObjective(Objective):
-    """Cross-entropy with the batch-norm statistics held, since a few rows would wreck them."""
+    """Cross-entropy with the batch-norm statistics held, since a few rows would wreck them.
 
-    def __init__(self, network: Network, label_smoothing: float) -> None:
+    With ``reuse``, the backbone is a plain sequence that nothing else changes. Each row then passes
+    through its frozen stages only once.
+    """
+
+    def __init__(self, network: Network, label_smoothing: float, *, reuse: bool) -> None:
         super().__init__(label_smoothing)
         self.norms = batch_norms(network)
+        stages = list(network.backbone.children()) if reuse else []
+        trains = [any(weight.requires_grad for weight in stage.parameters()) for stage in stages]
+        n_frozen = [*trains, True].index(True)
+        self.frozen, self.trained = stages[:n_frozen], stages[n_frozen:]
+        self.outputs: dict[int, Tensor] = {}  # of the frozen stages, by row
 
     def terms(self, network: Network, batch: Batch) -> dict[str, Tensor]:
         for norm in self.norms:
             norm.training = False
-        return super().terms(network, batch)
+        if not self.frozen or batch.rows is None:
+            return super().terms(network, batch)
+        (X, y), rows = batch, batch.rows.tolist()
+        if all(row in self.outputs for row in rows):
+            hidden = torch.stack([self.outputs[row] for row in rows])
+        else:
+            hidden = _through(self.frozen, network.scaled(X))
+            if len(self.outputs) * hidden[0].numel() < _REUSED_VALUES:
+                self.outputs |= {
+                    r: h.clone() for r, h in zip(rows, hidden, strict=True) if r not in self.outputs
+                }
+        if hidden.dim() == 4:
+            hidden = hidden.contiguous(memory_format=torch.channels_last)
+        logits = network.head(_through(self.trained, hidden).flatten(1))
+        return {"loss": self(logits, y, batch.weights), "y_pred": logits}
+
+
+def _through(stages: list[nn.Module], x: Tensor) -> Tensor:
+    for stage in stages:
+        x = stage(x)
+    return x
 
 
 def transfer_loss(
     network: Network, source: SourceBatches, X_target: NDArray[Any], y_target: Indices
 ) -> float:
     """Return :func:`accuracy_lost` for a network that has not seen the target's labels."""
-    rows = _replayed(source, source.trust, network.head.out_features)
+    drawn = _replayed(source, source.trust, network.head.out_features)
+    rows, repeats = np.unique(drawn, return_inverse=True)
     on_source = infer(network, source.rows.X[rows]).argmax(axis=1) == source.y[rows]
-    return accuracy_lost(on_source, infer(network, X_target).argmax(axis=1) == y_target)
+    return accuracy_lost(on_source[repeats], infer(network, X_target).argmax(axis=1) == y_target)
 
 
 def finetuning_rows(

@@ -36,6 +36,7 @@ from skfd.utils import (
     check_sample_weight,
     guarded_fit,
     join_labels,
+    serial_blas,
     source_labels,
     target_labels,
 )
@@ -291,9 +292,9 @@ class MOTLClassifier(NeuralClassifier):
         run(Stage("pretrain", objective, source, self.max_epochs, self.lr, callbacks))
         if not len(y_target):
             return network, None
-        loss = transfer_loss(network, source, X_target, y_target)
+        loss = None if scoring else transfer_loss(network, source, X_target, y_target)
         # The scoring network judges the source, so the source must have no say in its tuning.
-        lead = loss if self.finetune == "auto" and not scoring else 1.0
+        lead = loss if self.finetune == "auto" and loss is not None else 1.0
         run(self._finetuning(network, source, X_target, y_target, lead, callbacks))
         return network, loss
 
@@ -319,9 +320,10 @@ class MOTLClassifier(NeuralClassifier):
             # The labels are too few to spare, and the source's score would only fall.
             batches.held_out = np.arange(len(rows))
         freeze_layers(network, self.freeze)
+        is_plain = isinstance(self.architecture_["module"], str) and not callbacks
         return Stage(
             "finetune",
-            FineTuneObjective(network, self.label_smoothing),
+            FineTuneObjective(network, self.label_smoothing, reuse=is_plain),
             batches,
             self.finetune_epochs or self.max_epochs,
             self.finetune_lr,
@@ -333,6 +335,7 @@ class MOTLClassifier(NeuralClassifier):
             number=1,
         )
 
+    @serial_blas
     def _weigh(
         self,
         weighter: InstanceWeighter,
