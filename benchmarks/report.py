@@ -59,3 +59,12 @@ def show(title: str, table: pd.DataFrame) -> None:
     for line in lines:
         print("|", " | ".join(f"{c:.1f}" if isinstance(c, float) else str(c) for c in line), "|")
     print(end="", flush=True)
+
+
+def show_milliseconds(title: str, seconds: dict[int, dict[str, float]]) -> None:
+    """Print each call's time at each size."""
+    columns = {
+        f"{size:,} (ms)": {name: f"{1000 * t:,.{int(t < 0.1)}f}" for name, t in times.items()}
+        for size, times in seconds.items()
+    }
+    show(title, pd.DataFrame(columns).rename_axis("call"))

@@ -136,6 +136,21 @@ def _training(device: str, precision: str) -> Times:
     }
 
 
+def _arithmetic() -> pd.DataFrame:
+    """Compare the WDA paper's convolutions with a large product, which runs near the peak."""
+    square = torch.from_numpy(_noise(3000, 3000))
+    rates = {"A large matrix product": 2 * 3000**3 / best_times(lambda: square @ square)[0]}
+    for name, n_in, n_out, side, kernel in ("first", 1, 16, 63, 4), ("second", 16, 64, 30, 3):
+        layer = torch.nn.Conv2d(n_in, n_out, kernel, bias=False)
+        x = torch.from_numpy(_noise(16, side, side, n_in)).permute(0, 3, 1, 2)
+        ones = torch.ones_like(layer(x.requires_grad_(n_in > 1)))
+        seconds = best_times(lambda f=layer, x=x, g=ones: f(x).backward(g), repeats=50)[0]  # type: ignore[misc]
+        operations = 2 * ones.numel() * n_in * kernel**2 * (2 + x.requires_grad)
+        rates[f"The {name} convolution, forwards and backwards"] = operations / seconds
+    gigaflops = pd.Series(rates).rename_axis("work") / 1e9
+    return pd.DataFrame({"GFLOP/s": gigaflops, "share (%)": 100 * gigaflops / gigaflops.iloc[0]})
+
+
 def suite_f() -> None:
     """Print suite F."""
     times: Times = {}
@@ -158,6 +173,7 @@ def suite_f() -> None:
         for precision in ["float32", "bfloat16"][: 1 + has_native_bfloat16(torch.device(device))]:
             times |= _training(device, precision)
     show_ratios("Suite F", times)
+    show("Float32 arithmetic", _arithmetic())
 
 
 def show_ratios(title: str, times: Times) -> None:

@@ -17,7 +17,8 @@ import psutil
 from sklearn.svm import SVC
 
 import skfd
-from benchmarks.report import show
+from benchmarks import files
+from benchmarks.report import show, show_milliseconds
 from benchmarks.speed import Work, best_times
 from skfd.datasets import simulate_recordings
 
@@ -31,19 +32,12 @@ def _windows(count: int, seed: int) -> tuple[Any, Any]:
     return X[:count], y[:count]
 
 
-def _applying(count: int, folder: Path, fitted: dict[str, Any]) -> dict[str, Work]:
+def _applying(count: int, fitted: dict[str, Any]) -> dict[str, Work]:
     """Return the jobs that use a fitted model, or none."""
     X, _ = _windows(count, 3)
     recording = skfd.Recording(X["signal"].ravel(), 12_000)
-    table = pd.DataFrame(
-        {"time": np.arange(count * 600) / 12_000, "x": recording.signal[: count * 600]}
-    )
-    table.to_csv(folder / "signal.csv", index=False, float_format="%.7f")
     features = skfd.EnvelopeTransformer().fit_transform(X)
     jobs: dict[str, Work] = {
-        "read_recording, CSV of 600 lines a row": partial(
-            skfd.read_recording, folder / "signal.csv"
-        ),
         "make_windows": partial(skfd.make_windows, recording, duration=0.5),
         "make_windows, resampling": partial(skfd.make_windows, recording, duration=0.5, fs=8000),
     }
@@ -60,7 +54,9 @@ def _applying(count: int, folder: Path, fitted: dict[str, Any]) -> dict[str, Wor
         "GridSearchCV.predict": partial(fitted["search"].predict, X),
         "BearingDiagnoser.predict": partial(fitted["diagnoser"].predict, X),
         "diagnose": partial(skfd.diagnose, fitted["diagnoser"], X),
+        "diagnose, unfitted": partial(skfd.diagnose, None, X),
         "Monitor.assess": partial(fitted["monitor"].assess, X),
+        "Monitor.indicators": partial(fitted["monitor"].indicators, X),
     }
 
 
@@ -69,6 +65,7 @@ def _fitting(count: int) -> dict[str, Work]:
     F, F_target = map(skfd.EnvelopeTransformer().fit_transform, (X, target))
     few = F_target[:: count // 9], labels[:: count // 9]
     pipeline = skfd.make_pipeline(skfd.EnvelopeTransformer(), skfd.WDAClassifier(**QUIET))
+    diagnoser = skfd.BearingDiagnoser(**QUIET)
     grid = {"wdaclassifier__alignment_weight": [1, 2, 4, 8]}
     methods = (
         skfd.WDAClassifier,
@@ -90,7 +87,8 @@ def _fitting(count: int) -> dict[str, Work]:
         "the same, n_jobs=2": partial(
             skfd.GridSearchCV(pipeline, grid, n_jobs=2).fit, X, y, target
         ),
-        "BearingDiagnoser.fit": partial(skfd.BearingDiagnoser(**QUIET).fit, X, y, target),
+        "BearingDiagnoser.fit": partial(diagnoser.fit, X, y, target),
+        "BearingDiagnoser.adapt": partial(diagnoser.adapt, target),
         "Monitor.fit": partial(skfd.Monitor().fit, X),
     }
 
@@ -145,17 +143,16 @@ def table() -> None:
     columns = {}
     with tempfile.TemporaryDirectory() as folder:
         for count in 1, USUAL, 10 * USUAL:
-            jobs = _applying(count, Path(folder), fitted)
+            jobs = _applying(count, fitted)
             times = dict(
                 zip(jobs, best_times(*jobs.values(), repeats=30 if count == 1 else 2), strict=True)
             )
             if count > 1:
                 jobs = _fitting(count)
                 times |= dict(zip(jobs, best_times(*jobs.values(), repeats=1), strict=True))
-            columns[f"{count:,} (ms)"] = {
-                name: f"{1000 * t:,.{int(t < 0.1)}f}" for name, t in times.items()
-            }
-        show("Width, by number of windows", pd.DataFrame(columns).rename_axis("call"))
+            columns[count] = times
+        show_milliseconds("Width, by number of windows", columns)
+        files.table(Path(folder))
 
         hour = simulate_recordings(labels="outer", n_recordings=60, duration=60, random_state=4)
         model, path = fitted["diagnoser"], Path(folder) / "model.skfd"

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 _CHUNK_ROWS = 16
+_FEWEST_CAST_CHANNELS = 32  # fewer do not fill a vector of bfloat16, and are faster in float32
 
 
 class ConvNormPool(nn.Module):
@@ -26,13 +27,16 @@ class ConvNormPool(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         norm: Any = self.norm
-        if not norm.training or x.device.type != "cpu" or torch.is_autocast_enabled("cpu"):
+        if not norm.training or x.device.type != "cpu":
             return self.pool(norm(self.conv(x))).relu()
         # A negative gain turns the maximum into a minimum, so its sign moves into the filter.
-        sign = torch.where(norm.weight < 0, -1, 1).to(x.dtype)
+        sign = torch.where(norm.weight < 0, -1, 1).to(norm.weight.dtype)
+        is_cast = torch.is_autocast_enabled("cpu") and len(sign) >= _FEWEST_CAST_CHANNELS
+        x = x.to(torch.get_autocast_dtype("cpu") if is_cast else sign.dtype)
         weight = self.conv.weight * sign[:, None, None, None]
         gain = norm.weight * sign
-        out, mean, variance = _Fused.apply(x, weight, gain, norm.bias, self.pool, norm.eps)
+        with torch.autocast("cpu", enabled=False):
+            out, mean, variance = _Fused.apply(x, weight, gain, norm.bias, self.pool, norm.eps)
         if norm.track_running_stats:
             with torch.no_grad():
                 norm.running_mean.lerp_(sign * mean + self.conv.bias, norm.momentum)
@@ -52,9 +56,10 @@ class _Fused(torch.autograd.Function):
         eps: float,
     ) -> tuple[Tensor, Tensor, Tensor]:
         ctx.chunks, means, squares = [], [], []
+        filters, unused = weight.to(x.dtype), torch.zeros_like(gain)
         for rows in x.split(_CHUNK_ROWS):
-            full = nn.functional.conv2d(rows, weight).contiguous(memory_format=torch.channels_last)
-            mean, variance = torch.batch_norm_update_stats(full, None, None, 0)
+            full = nn.functional.conv2d(rows, filters).contiguous(memory_format=torch.channels_last)
+            mean, variance = torch.batch_norm_update_stats(full, unused, unused, 0)
             means.append(mean * len(rows) / len(x))
             squares.append((variance + mean**2) * len(rows) / len(x))
             peaks = nn.functional.max_pool2d_with_indices(
@@ -72,8 +77,9 @@ class _Fused(torch.autograd.Function):
             device=x.device,
             memory_format=torch.channels_last,
         )
+        shift, stretch = _wide(bias - mean * scale, out), _wide(scale, out)
         for part, (_, pooled, _) in zip(out.split(_CHUNK_ROWS), ctx.chunks, strict=True):
-            torch.addcmul(_wide(bias - mean * scale), pooled, _wide(scale), out=part).relu_()
+            torch.addcmul(shift, pooled, stretch, out=part).relu_()
         ctx.save_for_backward(x, weight, scale, out)
         unbiased = variance * ctx.count / max(ctx.count - 1, 1)
         ctx.mark_non_differentiable(mean, unbiased)
@@ -89,16 +95,20 @@ class _Fused(torch.autograd.Function):
             g = torch.ops.aten.threshold_backward(
                 g.contiguous(memory_format=torch.channels_last), o, 0
             )
-            d_bias += g.sum((0, 2, 3))
-            d_gain += (g * pooled).sum((0, 2, 3))
+            d_bias += _channel_sums(g)
+            d_gain += _channel_sums(g * pooled)
             passed.append(g)
         d_gain = (d_gain - ctx.mean * d_bias) * ctx.inverse
         # Through the statistics, every activation gets a gradient that is linear in itself.
         slope = -d_gain * ctx.inverse / ctx.count
         offset = -d_bias / ctx.count - slope * ctx.mean
+        slope, offset = (_wide(values, ctx.chunks[0][0]) for values in (slope, offset))
 
         pool, needs_x = ctx.pool, ctx.needs_input_grad[0]
-        scaled, d_weight = weight * scale[:, None, None, None], torch.zeros_like(weight)
+        scaled, d_weight = (
+            (weight * scale[:, None, None, None]).to(x.dtype),
+            torch.zeros_like(weight),
+        )
         d_x = torch.empty_like(x) if needs_x else None
         for i, (rows, g, (full, _, where)) in enumerate(
             zip(x.split(_CHUNK_ROWS), passed, ctx.chunks, strict=True)
@@ -106,7 +116,7 @@ class _Fused(torch.autograd.Function):
             d_full = torch.ops.aten.max_pool2d_with_indices_backward(
                 g, full, pool.kernel_size, pool.stride, pool.padding, 1, False, where
             )
-            d_full.addcmul_(full, _wide(slope)).add_(_wide(offset))
+            d_full.addcmul_(full, slope).add_(offset)
             d_rows, d_filters, _ = torch.ops.aten.convolution_backward(
                 d_full,
                 rows,
@@ -127,5 +137,11 @@ class _Fused(torch.autograd.Function):
         return d_x, d_weight * scale[:, None, None, None], d_gain, d_bias, None, None
 
 
-def _wide(per_channel: Tensor) -> Tensor:
-    return per_channel[:, None, None]
+def _wide(per_channel: Tensor, like: Tensor) -> Tensor:
+    """Repeat values along a row of pixels. Torch vectorises only a long innermost loop."""
+    return per_channel.to(like.dtype).repeat(1, 1, like.shape[3], 1).permute(0, 3, 1, 2)
+
+
+def _channel_sums(images: Tensor) -> Tensor:
+    rows = images.permute(0, 2, 3, 1).flatten(2).flatten(0, 1)
+    return rows.sum(0).view(-1, images.shape[1]).sum(0)
