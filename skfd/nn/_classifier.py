@@ -170,7 +170,8 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
 
     def check_settings(self) -> None:
         """Raise if a parameter is invalid."""
-        check_size(self.width, self.depth)
+        sizes = (self.module_params or {}) if isinstance(self.module, str | None) else {}
+        check_size(sizes.get("width", self.width), sizes.get("depth", self.depth))
         check_count(self.max_epochs, "max_epochs")
         check_count(self.min_steps, "min_steps", at_least=0)
         check_count(self.batch_size, "batch_size", at_least=2)

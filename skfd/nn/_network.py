@@ -114,9 +114,8 @@ def build_network(
         if isinstance(module, str):
             builder = _built_in(module, shape)
             check_accepts(builder, settings, "module", names=("width", "depth"))
-            sizes = settings.get("width", width), settings.get("depth", depth)
-            check_size(*sizes)
-            network = Network(builder(shape, *sizes), shape, n_classes)
+            backbone = builder(shape, settings.get("width", width), settings.get("depth", depth))
+            network = Network(backbone, shape, n_classes)
             return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         if isinstance(module, nn.Module):
             return Network(copy.deepcopy(module).cpu().float(), shape, n_classes)

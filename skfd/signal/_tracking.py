@@ -46,13 +46,9 @@ def follow_speed(envelopes: Envelopes, n_turns: float) -> Floats | None:
     """Return the (1, points) relative speed of one signal, or None if none beats a steady one."""
     lines = np.concatenate([envelopes.views[0], envelopes.views[1], _flatten(envelopes.tones)], 1)
     lines = lines[..., : int(_ORDERS[1] * 1.5 * n_turns)]
-    passes = [p for p in _PASSES if 4 * n_turns / p.turns >= _FEWEST_SPECTRA + 3]
-    # Most speeds are steady, and what is steady to the finest pass is so to the others.
-    if not passes or _relative_speed(lines, n_turns, passes[-1]) is None:
-        return None
     best, pace, current = None, None, lines
     to_beat = _SHARPER * _sharpness(current, n_turns)
-    for settings in passes:
+    for settings in _PASSES:
         if (change := _relative_speed(current, n_turns, settings)) is None:
             continue
         pace = change if pace is None else compose(pace, change)
@@ -76,6 +72,8 @@ def _sharpness(lines: NDArray[Any], n_turns: float) -> float:
 
 def _relative_speed(lines: NDArray[Any], n_turns: float, settings: _Pass) -> Floats | None:
     """Return the course that aligns the short spectra best, or None if it is steady."""
+    if 4 * n_turns / settings.turns < _FEWEST_SPECTRA + 3:
+        return None
     spectra = _short_spectra(lines[0], n_turns, settings)
     reach = round(settings.widest / settings.step)
     n_spectra, n_bins = spectra.shape
@@ -110,9 +108,12 @@ def _short_spectra(lines: NDArray[Any], n_turns: float, settings: _Pass) -> Floa
     starts = np.linspace(0, series.shape[-1] - size, round(4 * n_turns / settings.turns) - 3)
     frames = sliding_window_view(series, size, axis=-1)[:, starts.astype(np.intp)]
     length = fft.next_fast_len(3 * size, real=True)
-    power = np.abs(fft.rfft(frames * np.hanning(size).astype(np.float32), length)) ** 2
+    power = np.abs(fft.rfft(frames * np.hanning(size).astype(np.float32), length))
+    power *= power
     floor = np.exp(np.log(power[..., ::3] + TINY**2).mean(axis=2, keepdims=True))
-    heights = np.log1p(power / (_LINE * floor)).mean(axis=0)
+    power *= 1 / (_LINE * floor)  # in place, since these are the largest arrays of a verdict
+    power += 1
+    heights = np.log(power, out=power).mean(axis=0)
 
     bins = (
         np.exp(np.arange(np.log(_ORDERS[0]), np.log(_ORDERS[1]), settings.step))
