@@ -56,6 +56,17 @@ def test_a_recording_that_names_its_file_is_no_manifest(tmp_path):
     assert read_recordings(tmp_path / "a.csv", fs=12_000)[0].duration == 2
 
 
+def test_a_column_of_file_names_makes_a_manifest_only_if_it_lists_others(tmp_path):
+    signal = textbook("normal").signal
+    pd.DataFrame({"file": "97", "x": signal}).to_csv(tmp_path / "a.csv", index=False)
+    pd.DataFrame({"file": "b.csv", "x": signal}).to_csv(tmp_path / "b.csv", index=False)
+    for name in "a.csv", "b.csv":
+        assert read_recordings(tmp_path / name, fs=12_000, channel="x")[0].duration == 2
+    np.savetxt(tmp_path / "97", signal)
+    (tmp_path / "c.csv").write_text("file,fs\n97,6000")
+    assert read_recordings(tmp_path / "c.csv")[0].duration == 4
+
+
 def test_a_mixed_route_is_diagnosed_past_its_bad_files(plant):
     (plant / "pump/2026-10-01.npz").write_text("broken")
     listed = sorted(plant.rglob("*.*"))

@@ -3,6 +3,7 @@ from ._diagnoser import BearingDiagnoser as BearingDiagnoser
 from ._findings import find_in_recording as find_in_recording
 from ._findings import most_faulty as most_faulty
 from ._reader import FaultLineReader as FaultLineReader
+from ._verdicts import UNCERTAIN as UNCERTAIN
 from ._verdicts import Opinion as Opinion
 from ._verdicts import diagnose as diagnose
 from ._verdicts import form_opinions as form_opinions

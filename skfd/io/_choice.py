@@ -43,7 +43,10 @@ class Choice:
         if not chosen and not self.numbered:
             raise ValueError("it holds no samples, only times or row numbers. Export it again.")
         if not chosen:
-            raise ValueError(f"no column looks like vibration: {holds}. Choose with channel=.")
+            raise ValueError(
+                f"no column looks like vibration: {holds}. Choose with channel=. If it is a "
+                "manifest, it needs a column named 'path'."
+            )
         if len(chosen) > MAX_CHANNELS or (channel is None and len({c.group for c in chosen}) > 1):
             raise ValueError(f"it holds several signals: {holds}. Choose with channel=.")
         if problem := next((column.problem for column in chosen if column.problem), None):

@@ -72,7 +72,7 @@ def find_layout(text: str, sep: str | None, decimal: str | None, skiprows: int) 
     if not places:
         raise NoTableError(
             "it holds no table of numbers. Check the file, remove units and thousands separators "
-            "from its cells, or pass sep= and decimal=."
+            "from its cells, or pass sep= and decimal=. A manifest needs a column named 'path'."
         )
     above = _rows_above((split_cells(line, sep) for line in top), sample, places)
     line, stop = filled[len(above)], len(text)

@@ -127,7 +127,8 @@ def _expand(source: Path, encoding: str) -> list[Path]:
     paths = [
         path
         for path in map(Path, glob.iglob(pattern, recursive=True))  # which skips hidden files
-        if not (path.is_dir() or path.name.startswith("~$"))  # Excel's lock
+        if (path.is_file() or not path.exists())  # a broken link is to be reported
+        and not path.name.startswith("~$")  # Excel's lock
         and not (path.name.lower().endswith(_NOT_RECORDINGS) or is_manifest(path, encoding))
     ]
     if not paths:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import os
 import re
 from collections.abc import Mapping
 from datetime import datetime
@@ -15,7 +16,7 @@ from skfd.io._frames import sheet_texts
 from skfd.io._layout import is_value, split_cells
 from skfd.io._reader import READERS, WORKBOOKS, as_damage
 from skfd.io._text import read_text
-from skfd.recordings import ORDER_FIELDS, Bearing
+from skfd.recordings import MAX_CHANNELS, ORDER_FIELDS, Bearing
 
 Row = dict[str, Any]
 
@@ -35,11 +36,15 @@ def is_manifest(path: Path, encoding: str) -> bool:
         lines = _text(path, encoding, whole=False).split("\n")
         start, sep, header = _find_header(lines)
         rows = [split_cells(line, sep) for line in lines[start + 1 :]]
-    except (ValueError, OSError, csv.Error):
+    except (ValueError, OSError, MemoryError, csv.Error):
         return False  # reading it as a recording will name the cause
-    # A recording may name its own file in a line above its numbers.
     paths = [cell for row in rows for cell in row[header.index("path") :][:1] if cell]
-    return 2 * sum(is_value(re.split(r"[,;\t| ]", cell)[0]) for cell in paths) <= len(paths)
+    if any(os.path.isfile(path.parent / cell) for cell in set(paths) - {path.name}):
+        return True
+    # A recording may name a file too: in a line above its numbers, or in every row.
+    n_numbers = sum(is_value(re.split(r"[,;\t| ]", cell)[0]) for cell in paths)
+    is_repeated = len(paths) > MAX_CHANNELS and len(set(paths[:-1])) == 1  # the last may be cut
+    return 2 * n_numbers <= len(paths) and not is_repeated
 
 
 def manifest_rows(manifest: Path | pd.DataFrame, encoding: str) -> dict[int, Row]:
@@ -63,7 +68,7 @@ def _column_name(cell: Any) -> str:
 
 
 def _text(path: Path, encoding: str, *, whole: bool) -> str:
-    with as_damage(path, ValueError, LookupError, OSError):
+    with as_damage(path, ValueError, OSError):
         if path.suffix.lower() in WORKBOOKS:
             return next(iter(sheet_texts(path, None if whole else _TITLE_ROWS).values()))
         return read_text(path, encoding, whole=whole)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import os
 from collections.abc import Callable, Iterator
@@ -98,6 +99,10 @@ def read_recording(
     check_choice(time_unit, "time_unit", [None, *SECONDS])
     check_choice(decimal, "decimal", [None, ".", ","])
     check_count(skiprows, "skiprows", at_least=0)
+    try:
+        codecs.lookup(encoding)
+    except LookupError:
+        raise ValueError(f"encoding={encoding!r} is unknown. Try 'utf-16' or 'cp1252'.") from None
     for argument, value in ("fs (in Hz)", fs), ("pulses_per_rev", pulses_per_rev):
         if value is not None:
             check_number(value, argument, above=0)
@@ -137,7 +142,7 @@ def _columns(
         return read_sheets(sheets, decimal, skiprows)
     if columns := read_large_table(path, encoding, sep, decimal, skiprows):
         return columns
-    with as_damage(path, ValueError, LookupError):
+    with as_damage(path, ValueError):
         text = read_text(path, encoding)
     return read_table(text, sep, decimal, skiprows)
 

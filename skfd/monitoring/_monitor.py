@@ -97,7 +97,6 @@ class Monitor(Versioned, BaseEstimator):
         """
         self.baselines_: dict[str, list[Period]] = {}
         return self._add_periods(X)
-        return self
 
     def new_baseline(self, X: Windows) -> Self:
         """Start afresh for the machines in ``X``, after a repair or on a new machine.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -106,33 +106,24 @@ def monitored_route(
         check_count(baseline, "baseline")
     if iso_group is not None and mounting is not None:
         zone_boundaries(iso_group, mounting, None)
-    machines, entries = rows_by_machine(entries), list(entries)
-    for own in machines.values():
-        forms = Counter(time_key(entries[i].keywords["time"])[0] for i in own)
-        usual = max(forms, key=lambda form: (form > 0, forms[form]))
-        for i in own:
-            entries[i] = replace(
-                entries[i], problem=entries[i].problem or _problem(entries[i], usual)
-            )
+    machines, entries = rows_by_machine(entries), _placed(entries)
     results = Analysis(_measurement, cache).of_all(entries, n_jobs, progress)
     rows = {i: unread_row(r) for i, r in enumerate(results) if isinstance(r, str)}
 
     naming, periods = Analysis(_bearing_fault, cache), []
     for own in machines.values():
         settings = {"iso_group": iso_group, "mounting": mounting}
-        for i in own:
-            settings |= {k: v for k, v in entries[i].settings.items() if k in settings}
-        starts = [n for n, i in enumerate(own) if n and _mark(entries[i]) == "new"]
-        for first, stop in pairwise([0, *starts, len(own)]):
+        settings |= {k: v for i in own for k, v in entries[i].settings.items() if k in settings}
+        repairs = [n for n, i in enumerate(own) if n and _mark(entries[i]) == "new"]
+        for first, stop in pairwise([0, *repairs, len(own)]):
             if read := [i for i in own[first:stop] if i not in rows]:
                 history = [_identified(results[i], entries[i], naming) for i in read]
                 chosen = _baseline(history, [_mark(entries[i]) for i in read], baseline)
                 periods.append(_Period(read, history, chosen, settings))
 
     trends, calls = {}, (delayed(period.assess)() for period in periods)
-    for period, (monitor, table) in zip(
-        periods, in_parallel(calls, len(entries) if periods[1:] else 1, n_jobs), strict=True
-    ):
+    assessed = in_parallel(calls, len(entries), n_jobs if periods[1:] else 1)
+    for period, (monitor, table) in zip(periods, assessed, strict=True):
         rows |= dict(zip(period.rows, table.to_dict("records"), strict=True))
         trends[period.history[0].machine] = partial(_trend, monitor, table, period.history)
     table = route_table(entries, rows, [*ASSESSMENT_COLUMNS, "baseline"])
@@ -188,8 +179,19 @@ def _mark(entry: Entry) -> str | None:
     return _MARKS.get(str(entry.settings.get("baseline")).casefold())
 
 
+def _placed(entries: list[Entry]) -> list[Entry]:
+    """Give a problem to each file that has no place in its machine's history."""
+    forms: dict[str, Counter[int]] = defaultdict(Counter)
+    for entry in entries:
+        forms[entry.keywords["machine"]][time_key(entry.keywords["time"])[0]] += 1
+    # Any form of time goes before none, and then the most frequent.
+    usual = {m: max(own, key=lambda form: (form > 0, own[form])) for m, own in forms.items()}
+    return [
+        replace(e, problem=e.problem or _problem(e, usual[e.keywords["machine"]])) for e in entries
+    ]
+
+
 def _problem(entry: Entry, usual_form: int) -> str | None:
-    """Say why a file has no place in its machine's history, if that is so."""
     name, time = entry.keywords["name"], entry.keywords["time"]
     if _mark(entry) is None:
         return f"baseline={entry.settings['baseline']!r} is unknown. Write yes, new or nothing."

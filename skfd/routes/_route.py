@@ -9,11 +9,11 @@ from typing import Any
 
 import pandas as pd
 
+from skfd.diagnosis import UNCERTAIN
 from skfd.io import Entry, Files, list_files, read_recording, with_path_facts
 from skfd.monitoring import NO_DATA
 from skfd.recordings import Bearing, Recording, as_time
 
-UNCERTAIN = "uncertain"
 NEEDS_WORK = ("danger", "alert")
 URGENCY = (*NEEDS_WORK, UNCERTAIN, NO_DATA, "ok")
 

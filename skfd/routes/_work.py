@@ -14,7 +14,6 @@ import platformdirs
 from tqdm import tqdm
 
 from skfd.io import Entry, read_recording
-from skfd.recordings import Recording
 
 Cache = bool | str | os.PathLike[str]
 
@@ -89,8 +88,7 @@ def _analyse(
     more: tuple[Any, ...],
     stamp: tuple[Any, ...],  # only here so that a changed file is not found in the cache
 ) -> Any:
-    recording: Recording = read_recording(path, **keywords)
-    return function(recording, *arguments, *more)
+    return function(read_recording(path, **keywords), *arguments, *more)
 
 
 def _memory(cache: Cache) -> joblib.Memory:
