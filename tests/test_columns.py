@@ -46,7 +46,17 @@ def test_other_columns_are_neither_channel_nor_clock_and_keep_their_number(tmp_p
 
 
 @pytest.mark.parametrize(
-    "name", ["High speed shaft", "load side", "t", "X097_DE_time", "acc_1500_rpm", "Speed (mm/s)"]
+    "name",
+    [
+        "High speed shaft",
+        "load side",
+        "t",
+        "NS",
+        "x_min",
+        "X097_DE_time",
+        "acc_1500_rpm",
+        "Speed (mm/s)",
+    ],
 )
 def test_a_vibration_with_a_misleading_name_is_kept(tmp_path, name):
     recording = read_recording(save(tmp_path, {"time": TIME, "x": X, name: Y}))
@@ -141,3 +151,23 @@ def test_a_lost_pulse_is_an_error(tmp_path):
     path = save(tmp_path, {"time": TIME, "x": X, "tach": PULSES * (np.abs(TIME - 0.2) > 0.01)})
     with pytest.raises(ValueError, match="loses or adds a pulse"):
         read_recording(path, pulses_per_rev=1)
+
+
+def test_directions_are_not_taken_for_hours_volts_and_amperes(tmp_path):
+    path = save(tmp_path, {"time": TIME, "Motor (H)": X, "Motor (V)": Y, "Motor (A)": NOISE})
+    assert read_recording(path).channels == ("Motor (H)", "Motor (V)", "Motor (A)")
+
+
+def test_rows_in_another_state_are_samples(tmp_path):
+    path = save(tmp_path, {"state": np.where(TIME < 0.01, "starting", "running"), "x": X})
+    assert_allclose(read_recording(path, fs=FS).signal, X)
+
+
+def test_a_sensor_that_gives_only_nan_is_reported(tmp_path):
+    with pytest.raises(ValueError, match="missing value in the column 'y'"):
+        read_recording(save(tmp_path, {"time": TIME, "x": X, "y": np.nan}, na_rep="NaN"))
+
+
+def test_a_long_pure_tone_is_vibration(tmp_path):
+    np.save(tmp_path / "a.npy", np.sin(2 * np.pi * np.arange(500_000) / 25))
+    assert read_recording(tmp_path / "a.npy", fs=FS).duration == 50

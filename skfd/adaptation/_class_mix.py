@@ -14,7 +14,7 @@ from scipy.special import softmax
 from skfd.adaptation._clusters import TargetClusters, classes_are_clusters
 from skfd.adaptation._common_shift import CommonShift
 from skfd.nn import Network, RowSampler, SourceBatches, infer, row_chunks
-from skfd.utils import Indices, Points, Projection, class_means, serial_blas
+from skfd.utils import Indices, Points, Projection, class_means, sample_size, serial_blas
 
 Mix = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -24,8 +24,7 @@ _DECIDED = 0.65  # a recording whose best class has a lower mean probability cou
 # a row by at most 4.8, so one that is over 99% sure keeps its label: a fault may start midway.
 _CONSENSUS_WEIGHT, _CONSENSUS_FLOOR = 2, 0.1
 _SURE = 0.9  # a row this sure keeps its label. Rows that stray over a boundary are less sure.
-# Clustering takes up to 1,000 rows of each machine, or 64 MB if that is fewer.
-_SAMPLE_ROWS, _SAMPLE_VALUES = (100, 1000), 2**24
+_CLUSTERED_ROWS = 100, 1000  # the fewest and the most of each machine
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def class_mix(labels: Indices, n_classes: int) -> Mix:
 
 def sample_both(source: SourceBatches, target: RowSampler) -> tuple[Indices, Indices]:
     """Return distinct rows of each machine, in an order that depends only on their content."""
-    size = int(np.clip(_SAMPLE_VALUES // target.X[0].size, *_SAMPLE_ROWS))
+    size = sample_size(target.X, *_CLUSTERED_ROWS)
     drawn = source.sample(size), target.draw(np.random.default_rng(0), (1, size))[0]
     return pd.unique(drawn[0]), pd.unique(drawn[1])
 

@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from skfd.recordings import ORDER_FIELDS, Bearing
 from skfd.signal import flat_rows
-from skfd.utils import check_number, describe_row, is_windows, n_rows
-
-Values = NDArray[np.float64]
+from skfd.utils import Values, check_number, describe_row, is_windows, n_rows
 
 _MIN_TURNS = 4  # below this, sidebands one shaft order apart run together
 _MIN_RATE = 3000  # Hz. Slower sensors miss the resonances that impacts ring.

@@ -6,6 +6,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +75,7 @@ def find_layout(text: str, sep: str | None, decimal: str | None, skiprows: int) 
             "it holds no table of numbers. Check the file, remove units and thousands separators "
             "from its cells, or pass sep= and decimal=. A manifest needs a column named 'path'."
         )
-    above = _rows_above((split_cells(line, sep) for line in top), sample, places)
+    above = _rows_above((split_cells(line, sep) for line in [*top, ""]), sample, places)
     line, stop = filled[len(above)], len(text)
     for _ in range(_MARGIN):
         cut = text.rfind("\n", 0, stop)
@@ -155,12 +156,12 @@ def _rows_above(
     rows: Iterable[list[str]], sample: list[list[str]], places: list[int]
 ) -> list[list[str]]:
     """Return the titles, settings and header rows."""
-    # Where each row starts with the same word, a row with another word is a setting.
+    # Where each row starts with the same word, a lone row with another is a setting.
     tags = {row[0] for row in sample if row} if places[0] and len(sample) > 1 else set()
     above: list[list[str]] = []
-    for row in rows:
+    for row, following in pairwise(rows):
         is_full = len(row) > places[-1] and all(is_value(row[i]) for i in places)
-        if is_full and (len(tags) != 1 or row[0] in tags):
+        if is_full and (len(tags) != 1 or row[0] in (*tags, *following[:1])):
             break
         above.append(row)
     else:

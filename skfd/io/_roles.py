@@ -67,7 +67,7 @@ def name_and_unit(column: Column) -> tuple[str, str]:
         name, unit = match[1], unit or match[2].strip()
     elif not unit:
         for gap in re.finditer(r"^|(?i: in |(?<=time))|[\s_/,]+", name):
-            if is_unit(name[gap.end() :]) and (gap.end() or name != "V"):
+            if is_unit(name[gap.end() :]) and name[gap.end() :] not in ("V", "NS"):  # directions
                 return name[: gap.start()] or name, name[gap.end() :]
     return name, "" if unit == "-" else unit
 
@@ -84,8 +84,8 @@ def role_of(column: Column, is_first: bool) -> Role:
         named = "vibration"
     elif unit and unit.casefold() in RPM and unit.casefold() != "hz":
         named = "speed"
-    elif named is None and (re.fullmatch(_OTHER_UNITS, unit.casefold()) or time_unit_of(unit)):
-        return "clock" if time_unit_of(unit) else "other"
+    elif named is None and re.fullmatch(_OTHER_UNITS, unit.casefold()):
+        return "other"
     # An accelerometer on the "high speed shaft" swings about zero, which no speed does.
     if named == "speed" and words not in ("rpm", "speed", "n") and _swings(values):
         named = None
@@ -96,7 +96,8 @@ def role_of(column: Column, is_first: bool) -> Role:
     if named not in (None, "vibration"):
         return named
     role = _role_by_form(values, words, named == "vibration", is_first)
-    return "clock" if name == "t" and role != "vibration" else role
+    # These also name directions, such as tangential and north-south, so the form must agree.
+    return "clock" if role != "vibration" and (name == "t" or time_unit_of(unit)) else role
 
 
 def _has_word(words: str, form: str) -> bool:
@@ -104,8 +105,10 @@ def _has_word(words: str, form: str) -> bool:
 
 
 def _role_by_form(values: NDArray[np.number], words: str, is_sensor: bool, is_first: bool) -> Role:
-    stride = len(values) // _SAMPLED | 1
-    steps = values[1::stride].astype(float) - values[:-1:stride]
+    places = np.arange(min(len(values) - 1, _SAMPLED))
+    if len(values) > _SAMPLED:  # not evenly, which could keep step with a tone
+        places = np.random.default_rng(0).integers(len(values) - 1, size=_SAMPLED)
+    steps = values[places + 1].astype(float) - values[places]
     steps = steps[np.isfinite(steps)]
     if len(steps) < _FEWEST_STEPS:
         return "index" if re.fullmatch(_INDEX, words) else "vibration"
@@ -129,6 +132,9 @@ def roles_of(columns: list[Column]) -> dict[Column, Role]:
     roles: dict[Column, Role] = {}
     for i, column in enumerate(columns):
         roles[column] = role_of(column, not i or columns[i - 1].group != column.group)
+    units = {column: name_and_unit(column)[1] for column in columns}
+    if "H" in units.values():  # beside horizontal, A is axial and no current
+        roles |= {c: "vibration" for c in columns if units[c] == "A" and _swings(c.values)}
     # Without a header, a clock in several columns is hours and minutes that stand, and then a ramp.
     for column, following in reversed(list(pairwise(columns))):
         if not column.name and roles[following] in ("other", "index") and _stands(column.values):

@@ -24,7 +24,7 @@ from skfd.io._layout import MISSING, TIME_OF_DAY, TIMESTAMP, Layout, find_layout
 from skfd.recordings import MAX_CHANNELS
 
 _NOTE_ROWS = 30  # cells beside the first rows only are notes, not a channel
-_WITH_UNIT = re.compile(r"[-+]?[\d,]*\d[.,]\d+ ?[^\d.,]+2?")  # a spoilt number, and not a text
+_SPOILT = re.compile(r"[-+]?[\d,]*\d[.,]\d+ ?[^\d.,]+2?|(?i:nan)")  # a number, and not a text
 _MOST_COLUMNS = 2000
 _LARGE, _END, _FEWEST_LINES = 2**22, 2**16, 400  # bytes, those at each end, and their lines
 _BLOCK = 2**26  # characters that are unpacked between two checks of the memory
@@ -69,10 +69,8 @@ def read_large_table(
         return None
     with path.open("rb") as file:
         head, _, tail = file.read(_END), file.seek(-_END, 2), file.read()
-    ends = (head.rpartition(b"\n")[0] + b"\n" + tail.partition(b"\n")[2]).decode(
-        encoding, "replace"
-    )
-    ends = ends.replace("\r\n", "\n")
+    whole_lines = head.rpartition(b"\n")[0] + b"\n" + tail.partition(b"\n")[2]
+    ends = whole_lines.decode(encoding, "replace").replace("\r\n", "\n")
     if re.search('["\0\r\ufffd]', ends) or ends.count("\n") < skiprows + _FEWEST_LINES:
         return None
     layout = find_layout(ends, sep, decimal, skiprows)
@@ -124,17 +122,18 @@ def _columns(table: pd.DataFrame, layout: Layout) -> list[Column]:
 def _column(cells: pd.Series, place: int, layout: Layout) -> Column | None:
     """Turn cells into numbers, or return None for a column of text."""
     name, unit = (row[place] if place < len(row) else "" for row in (layout.names, layout.units))
+    middle = cells.iloc[len(cells) // 2]
     values = cells.to_numpy() if cells.dtype.kind in "fiu" else None
     if values is None:
         text = cells.astype("str").str.strip().str.replace("\N{MINUS SIGN}", "-")
-        if TIMESTAMP.fullmatch(str(text.iloc[len(text) // 2])):
+        if TIMESTAMP.fullmatch(str(middle).strip()):
             values, name, unit = _seconds(text), "time", "s"
         else:
             if layout.decimal == ",":  # a point beside them marks thousands, and is refused
                 text = text.str.replace(".", "?").str.replace(",", ".")
             values = pd.to_numeric(text, errors="coerce").to_numpy(float)
     column, bad = Column(values, name, unit), ~np.isfinite(values)
-    if bad.all() and not _WITH_UNIT.fullmatch(str(cells.iloc[len(cells) // 2])):
+    if bad.all() and not (isinstance(middle, str) and _SPOILT.fullmatch(middle)):
         return None
     if bad.any():
         cell = cells.iloc[bad.argmax()]

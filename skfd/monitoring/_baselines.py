@@ -7,12 +7,10 @@ from statistics import median
 from typing import TypedDict
 
 import numpy as np
-from numpy.typing import NDArray
 
 from skfd.monitoring._measurements import Channel, Measurement
 from skfd.signal import BAND_EDGES, INDICATOR_KINDS, SPEED_DRIFT, USABLE_BAND
-
-Values = NDArray[np.float64]
+from skfd.utils import Values
 
 # The least rise that counts, in dB. A sound machine's bands can drift to about double. A fault's
 # line is more specific, so less will do. A shaft's harmonics move with temperature and load.
@@ -28,8 +26,8 @@ _N_BLOCKS = 4  # the reference is the quietest quarter of the baseline
 # dB under a running machine's bands, at which it has stopped or its sensor is off. Within a
 # baseline, the louder recordings may be damage instead, so a wider gap is asked of them.
 _SILENT, _UNDER_MOST, _UNDER_LOUDEST = 12, 18, 30
-_IS_BAND = INDICATOR_KINDS == "band"
-_TOP_HZ = np.r_[BAND_EDGES[1:], np.zeros(np.sum(~_IS_BAND))]  # of each indicator
+IS_BAND = INDICATOR_KINDS == "band"
+_TOP_HZ = np.r_[BAND_EDGES[1:], np.zeros(np.sum(~IS_BAND))]  # of each indicator
 
 
 class Baseline(TypedDict):
@@ -91,7 +89,7 @@ def comparable(baseline: Baseline, measurement: Measurement, values: Values) -> 
 
 def is_silent(rises: Values, gap: float = _SILENT) -> bool:
     """Tell whether most bands have fallen further than any change of load explains."""
-    bands = rises[_IS_BAND & ~np.isnan(rises)]
+    bands = rises[IS_BAND & ~np.isnan(rises)]
     return not bands.size or median(bands.tolist()) < -gap
 
 

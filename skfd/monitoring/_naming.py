@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from skfd.monitoring._baselines import IS_BAND
 from skfd.monitoring._measurements import Channel, Measurement
 from skfd.monitoring._watch import Reading
 from skfd.signal import AXES, INDICATOR_KINDS, INDICATORS
@@ -41,5 +42,5 @@ def fault_by_indicators(reading: Reading) -> str | None:
 
 def _stands_out(reading: Reading) -> bool:
     """Tell whether the shaft's line has risen beyond the spectrum as a whole."""
-    bands = reading.rises[(INDICATOR_KINDS == "band") & ~np.isnan(reading.rises)]
+    bands = reading.rises[IS_BAND & ~np.isnan(reading.rises)]
     return bool(reading.rises[_ONCE_A_TURN] - np.median(bands) >= _UNBALANCE / 2)

@@ -9,8 +9,9 @@ from statistics import median
 
 import numpy as np
 
-from skfd.monitoring._baselines import Baseline, Values
+from skfd.monitoring._baselines import IS_BAND, Baseline
 from skfd.signal import BAND_EDGES, INDICATOR_KINDS, INDICATORS
+from skfd.utils import Values
 
 OK, ALERT, DANGER = range(3)
 STATUSES = ("ok", "alert", "danger")
@@ -25,7 +26,7 @@ _FAST = 6  # dB more within the memory, during an alert, is worsening fast
 # A fault's impacts raise its line and a resonance together. So while a high band stands this far
 # above the others, in dB and in its own scatter, half a line's margin is enough.
 _RESONANCE_DB, _RESONANCE_DEVIATIONS, _RESONANCE_HZ = 1.5, 5, 1000
-_IS_BAND, _IS_LINE = INDICATOR_KINDS == "band", INDICATOR_KINDS == "line"
+_IS_LINE = INDICATOR_KINDS == "line"
 _CAN_JUMP = INDICATOR_KINDS != "kurtosis"  # which a few knocks would do
 # Lines and kurtosis are ratios that level off as damage spreads, so they cannot say how bad it is.
 _GROWS = np.isin(INDICATOR_KINDS, ["band", "harmonic", "velocity"])
@@ -111,9 +112,9 @@ class Watch:
 
 def _resonates(rises: Values, scatter: Values) -> bool:
     """Tell whether a high band has risen beyond doubt, and not along with all the others."""
-    bands = rises[_IS_BAND]
+    bands = rises[IS_BAND]
     above = bands - median(bands[~np.isnan(bands)].tolist())
-    least = np.maximum(_RESONANCE_DB, _RESONANCE_DEVIATIONS * scatter[_IS_BAND])
+    least = np.maximum(_RESONANCE_DB, _RESONANCE_DEVIATIONS * scatter[IS_BAND])
     return bool((above > least)[BAND_EDGES[:-1] > _RESONANCE_HZ].any())
 
 

@@ -17,8 +17,7 @@ from scipy import fft
 from skfd.signal._demodulation import demodulate, line_depths, taper
 from skfd.signal._lines import AXES
 from skfd.signal._recipe import EnvelopeRecipe, Floats
-
-Values = NDArray[np.float64]
+from skfd.utils import Values
 
 # Octaves up to 707 Hz, where a short recording has few bins, and third octaves up to 57 kHz.
 BAND_EDGES = 1000 * 2 ** np.r_[np.arange(-6.5, -1), np.arange(-1.5, 18) / 3]

@@ -21,10 +21,12 @@ from ._labels import join_labels as join_labels
 from ._labels import source_labels as source_labels
 from ._labels import target_labels as target_labels
 from ._rows import Indices as Indices
+from ._rows import Values as Values
 from ._rows import describe_row as describe_row
 from ._rows import is_windows as is_windows
 from ._rows import n_rows as n_rows
 from ._rows import recording_numbers as recording_numbers
+from ._rows import sample_size as sample_size
 from ._rows import spread_sample as spread_sample
 from ._rows import take_rows as take_rows
 from ._scales import column_scales as column_scales

@@ -10,6 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 Indices = NDArray[np.intp]
+Values = NDArray[np.float64]
+
+_SAMPLED_VALUES = 2**24
 
 
 def is_windows(X: Any) -> bool:
@@ -39,6 +42,11 @@ def take_rows(X: Any, rows: NDArray[np.intp]) -> Any:
 def spread_sample(rows: NDArray[Any], count: int) -> NDArray[Any]:
     """Return at most ``count`` of the rows, evenly spaced."""
     return rows[:: -(-len(rows) // count)]
+
+
+def sample_size(X: Any, fewest: int, most: int) -> int:
+    """Return how many rows to sample: ``most``, or as many as fill 64 MB if that is fewer."""
+    return max(fewest, min(_SAMPLED_VALUES // X[0].size, most))
 
 
 def recording_numbers(X: Any, groups: Any = None) -> Indices:

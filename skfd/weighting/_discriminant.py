@@ -16,14 +16,22 @@ from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd
 
 from skfd.nn import Prototypes, SourceBatches, row_summary
-from skfd.utils import Indices, Points, class_means, column_scales, serial_blas, spread_sample
+from skfd.utils import (
+    Indices,
+    Points,
+    class_means,
+    column_scales,
+    sample_size,
+    serial_blas,
+    spread_sample,
+)
 
 _N_DIRECTIONS = 32  # of variation within a class. The rest is treated as even noise.
 _RIDGE = 0.3  # of the mean variance, added in every direction: the target varies in its own ways
 _SHARPNESS = 8.0  # a centre that is half as far again loses 6.5, more than a sure network's lead
 _FITS_SOURCE = 0.9  # held-out accuracy below which the classes are not compact enough for centres
 _ROUNDS = 3  # of naming the unlabelled rows and refitting. The names hardly change after that.
-_MOST_ROWS, _MOST_VALUES = 1000, 2**24  # of each machine: 64 MB
+_MOST_ROWS = 1000  # of each machine
 
 
 @serial_blas
@@ -31,11 +39,11 @@ def fit_discriminant(
     source: SourceBatches, target: NDArray[Any], labelled: Indices, known: Indices, n_classes: int
 ) -> Prototypes | None:
     """Return the target's prototypes, or None if centres would not do justice to the classes."""
-    size = int(np.clip(_MOST_VALUES // target[0].size, 2 * n_classes, _MOST_ROWS))
+    size = sample_size(target, 2 * n_classes, _MOST_ROWS)
     rows = pd.unique(source.rows.draw(source.rng, (1, size), source.y, source.trust)[0])
-    X, y = _summarize(source.rows.X, rows), source.y[rows]
     if len(np.unique(known)) < n_classes or len(rows) < 4 * n_classes:
         return None
+    X, y = _summarize(source.rows.X, rows), source.y[rows]
     trial = _prototypes(
         class_means(X[::2], y[::2], n_classes)[0], _residuals(X[::2], y[::2], n_classes)
     )

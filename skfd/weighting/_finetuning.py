@@ -11,12 +11,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from skfd.nn import Batch, Network, Objective, SourceBatches, batch_norms, infer
-from skfd.utils import Indices
+from skfd.utils import Indices, sample_size
 from skfd.weighting._indicators import accuracy_lost, rescale_by_class
 
-# Source rows that take part in fine-tuning: up to 2,048, or 64 MB if that is fewer.
-_REPLAY_ROWS = 2048
-_REPLAY_VALUES = 2**24
+_REPLAY_ROWS = 2048  # of the source take part in fine-tuning, at most
 _REUSED_VALUES = 2**26  # 256 MB of the frozen stages' output is kept
 
 
@@ -123,5 +121,5 @@ def finetuning_rows(
 
 
 def _replayed(source: SourceBatches, odds: NDArray[np.float64], n_classes: int) -> Indices:
-    size = max(min(_REPLAY_VALUES // source.rows.X[0].size, _REPLAY_ROWS), 8 * n_classes)
+    size = sample_size(source.rows.X, 8 * n_classes, _REPLAY_ROWS)
     return source.rows.draw(source.rng, (1, size), source.y, odds)[0]
