@@ -49,6 +49,12 @@ TABLES = {
         *lines(STAMPS.strftime("%d/%m/%Y %H:%M:%S.%f"), *SIGNAL),
     ],
     "a title with a unit in it": ["After 30 min,in the US,ms", "time,x,y", *BODY],
+    "a date above": ["12.03.2024 10:15", *BODY],
+    "settings parted by spaces": [
+        "Date: today",
+        "Rate 12000 Hz now",
+        *lines(TIME, *SIGNAL, sep=" "),
+    ],
     "hours": ["Time (h),x,y", *lines(TIME / 3600, *SIGNAL, digits=14)],
     "timedeltas": [",x,y", *lines(pd.to_timedelta(TIME, "s").astype(str), *SIGNAL)],
     "a rule under the header": ["time x y", "---- - -", *lines(TIME, *SIGNAL, sep=" ")],
@@ -79,7 +85,10 @@ def test_windows_files_without_an_extension(tmp_path, encoding):
     assert (recording.fs, recording.name) == (FS, "EXPORT")
 
 
-@pytest.mark.parametrize("header", [[], ["accel"], ["Pump 7", "accel", "g"]])
+@pytest.mark.parametrize(
+    "header",
+    [[], ["accel"], ["Pump 7", "accel", "g"], ["Rate 12000 Hz"], ["Pump at full load when cold"]],
+)
 @pytest.mark.parametrize("decimal", ".,")
 def test_a_single_column(tmp_path, header, decimal):
     rows = [*header, *(line.replace(".", decimal) for line in lines(SIGNAL[0]))]

@@ -65,7 +65,7 @@ class Choice:
             clock = max(clocks, key=lambda c: (c.group == signal.group, len(set(c.values[:1000]))))
             return rate_from_clock(clock, fs, time_unit)
         for column in beside:
-            if self.roles[column] == "index":
+            if self.roles[column] == "index" and not column.is_note:
                 check_counter(column)
         if fs is None:
             raise ValueError(

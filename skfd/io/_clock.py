@@ -87,6 +87,8 @@ def _quantum(times: NDArray[np.number]) -> float:
 
 def check_counter(counter: Column) -> None:
     """Raise if a row counter skips a number. It may start again."""
+    if counter.problem:
+        raise ValueError(counter.problem)
     steps = np.diff(counter.values.astype(float))
     if steps.size and np.median(steps) == 1 and (steps > 1).any():
         raise ValueError(

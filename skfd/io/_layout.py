@@ -15,7 +15,10 @@ from skfd.io._roles import is_unit
 from skfd.recordings import MAX_CHANNELS
 
 TIME_OF_DAY = r"(?:(?P<h>\d{1,2}):)?(?P<m>\d\d):(?P<s>\d\d(?:[.,]\d+)?)"
-TIMESTAMP = re.compile(rf"([\d./-]+[ T]|\d+ days? )?{TIME_OF_DAY}( ?[AP]M| ?Z| ?[-+][\d:]+)?")
+# Without hours it needs a fraction, as in Excel's 15:30.2, or it would be a title's time of day.
+TIMESTAMP = re.compile(
+    rf"([\d./-]+[ T]|\d+ days? )?(?=\d+:\d+[:.,]){TIME_OF_DAY}( ?[AP]M| ?Z| ?[-+][\d:]+)?"
+)
 _NUMBER = re.compile(r"[-+]?(\d+(?:[.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 MISSING = re.compile(r"[-+]?(nan|inf)|n/?a|null|none|#[A-Z/0]+[!?]?|\?|\"\"", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -147,7 +150,7 @@ def _is_data(row: list[str], places: list[int]) -> bool:
     if not cells:
         return row == ['""']
     # A title may start with a date or a count, and a sample may have a unit stuck to it.
-    starts_as_number = re.fullmatch(r"[-+]?[.,]?\d[\d.,]* ?\S{0,4}", cells[0])
+    starts_as_number = re.fullmatch(r"[-+]?[.,]?\d[\d,]*(\.\d*)? ?[^\s.]{0,4}", cells[0])
     is_spoilt = re.search(r"\d\.\d", cells[0]) and 0 < sum(map(is_value, cells)) == len(places) - 1
     return bool(is_value(cells[0]) or MISSING.fullmatch(cells[0]) or starts_as_number or is_spoilt)
 
@@ -173,7 +176,8 @@ def _rows_above(
         return [*above[:-1], []]
     while above and len(tags) != 1 and _is_data(above[-1], places):
         above.pop()
-    if len(above) > 1 and _fits(above[-2], places) and any(map(is_value, above[-1][1 : len(row)])):
+    last = above[-1] if len(above) > 1 and _fits(above[-2], places) else []
+    if len(last) == len(row) and any(map(is_value, last[1:])):
         above.pop()  # numbers under a header are data, whatever their first cell holds
     return above
 

@@ -39,6 +39,7 @@ _NAMES: dict[Role, str] = {  # any one word of the name will do, and the first r
 _INDEX = r"index|idx|[in]|no|nr|row|seq\w*|samples?( n\w*| index)?|(\w+ )?counter|unnamed"
 _SENSOR = r"|a? ?[xyz]( axis)?|(ch|chan|channel|ai|sensor|signal)\b.*|n?de|fe|[hva]"
 
+_LONGEST_NAME = 4  # words. Above a single column, more are a title.
 _SAMPLED = 20_000  # steps, spread over a column, show its form
 _FEWEST_STEPS = 8  # fewer may go one way by chance
 _ONE_WAY = 0.9  # of its moves. A vibration falls about as often as it rises.
@@ -65,7 +66,7 @@ def name_and_unit(column: Column) -> tuple[str, str]:
     name, unit = column.name.strip(), column.unit.strip("()[] ")
     if match := re.fullmatch(r"(.*?)\s*[(\[（](?!\d+\W$)([^(\[（]+)[)\]）]", name):
         name, unit = match[1], unit or match[2].strip()
-    elif not unit:
+    elif not unit and not re.search(r" \d+ \S+$", name):  # "after 30 min" is a title
         for gap in re.finditer(r"^|(?i: in |(?<=time))|[\s_/,]+", name):
             if is_unit(name[gap.end() :]) and name[gap.end() :] not in ("V", "NS"):  # directions
                 return name[: gap.start()] or name, name[gap.end() :]
@@ -129,6 +130,8 @@ def _role_by_form(values: NDArray[np.number], words: str, is_sensor: bool, is_fi
 
 def roles_of(columns: list[Column]) -> dict[Column, Role]:
     """Return every column's role."""
+    if len(columns) == 1 and len(columns[0].name.split()) > _LONGEST_NAME:
+        columns[0].name = ""
     roles: dict[Column, Role] = {}
     for i, column in enumerate(columns):
         roles[column] = role_of(column, not i or columns[i - 1].group != column.group)
