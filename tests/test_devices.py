@@ -99,6 +99,18 @@ def test_no_backbone_mixes_devices_or_rounds_float32(gpu, method, backbone):
     assert torch.backends.cudnn.conv.fp32_precision == before
 
 
+@pytest.mark.parametrize("method", [skfd.WDAClassifier, skfd.MOTLClassifier])
+def test_the_default_recipe_mixes_no_devices(gpu, method):
+    (X, y), (target, labels) = blobs(), blobs(shift=4, seed=1)
+    model = method(max_epochs=3, min_steps=1, optimizer="sgd", precision="float32", random_state=0)
+    with Traffic():
+        if method is skfd.MOTLClassifier:
+            model.fit(X, y, target, labels)
+        else:
+            model.fit(X, y, target).adapt(target)
+        assert model.embed(X).shape == (180, 64)
+
+
 def test_rows_that_do_not_fit_are_sent_batch_by_batch(gpu, monkeypatch):
     monkeypatch.setattr("skfd.nn._batches.free_memory", lambda device: 0)
     few, many = (traffic(skfd.DDCClassifier, "table", steps).counts for steps in (1, 6))

@@ -176,3 +176,12 @@ def test_the_pretraining_is_seeded_and_learns():
 def test_an_absurd_size_is_refused_before_the_windows_are_looked_at(settings, size):
     with pytest.raises(ValueError, match=size):
         BearingDiagnoser(**settings).fit(None, None, X_target="no windows")
+
+
+def test_a_large_target_is_thinned_but_keeps_its_mix_and_every_recording():
+    recordings = [textbook("normal", seconds=45, seed=seed) for seed in range(8)]
+    recordings += [textbook("outer", seconds=90), textbook("normal", seconds=1, seed=9)]
+    X, _ = make_windows(recordings, duration=0.5)
+    model = BearingDiagnoser(max_epochs=2).fit(None, None, X_target=X)
+    assert model.target_proportions_[model.classes_ == "outer"] == pytest.approx(0.2, abs=0.01)
+    assert len(model.healthy_levels_) == 9

@@ -14,7 +14,7 @@ from torch import nn
 from skfd import MOTLClassifier, WDAClassifier
 from skfd.nn._batches import RowSampler
 from skfd.nn._fused import ConvNormPool
-from skfd.nn._network import build_network
+from skfd.nn._network import build_network, seeded
 from skfd.nn.losses import coral, mmd, reverse_gradient, wasserstein_distance
 from tests.helpers import QUICK, blobs
 
@@ -231,3 +231,16 @@ def test_devices_and_precisions(device, precision):
         assert model.score(images, y) > 0.95
         assert model.net_.module_.head.weight.device.type == device
         assert_array_equal(copy.deepcopy(model).predict(images), model.predict(images))
+
+
+def test_the_fused_layer_has_the_same_gradients_in_bfloat16():
+    with seeded(0):
+        layer, x = ConvNormPool(16, 64, 3, torch.nn.MaxPool2d(2)), torch.randn(40, 16, 12, 12)
+
+    def gradient(is_cast):
+        with torch.autocast("cpu", torch.bfloat16, enabled=is_cast):
+            out = layer(x)
+        assert out.dtype == (torch.bfloat16 if is_cast else torch.float32)
+        return torch.autograd.grad(out.float().square().mean(), layer.conv.weight)[0].flatten()
+
+    assert torch.cosine_similarity(gradient(True), gradient(False), dim=0) > 0.97

@@ -13,7 +13,7 @@ from sklearn.utils import gen_batches
 from skfd.features import EnvelopeTransformer, Facts, stated_facts
 from skfd.recordings import stated_pace, upgrade_windows
 from skfd.signal import Floats, flat_rows
-from skfd.utils import Indices, spread_sample
+from skfd.utils import Indices
 
 _PASS_BYTES = 2**26  # of windows at a time
 
@@ -35,9 +35,9 @@ def running_windows(X: NDArray[np.void]) -> NDArray[np.bool_]:
 
 
 def thinned(X: NDArray[np.void], rows: Indices, step: int, fewest: int) -> Indices:
-    """Return about every ``step``-th of one recording's windows, spread evenly over its time."""
+    """Return every ``step``-th of one recording's windows in time, or more to keep ``fewest``."""
     in_order = rows[np.argsort(X["start"][rows], kind="stable")]
-    return np.sort(spread_sample(in_order, max(fewest, -(-len(rows) // step))))
+    return np.sort(in_order[:: max(1, min(step, len(rows) // fewest))])
 
 
 def envelope_of(model: Any) -> EnvelopeTransformer | None:
