@@ -6,6 +6,7 @@ import itertools
 import time
 import tracemalloc
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import librosa
@@ -136,17 +137,24 @@ def _training(device: str, precision: str) -> Times:
     }
 
 
+def _both_ways(layer: torch.nn.Module, x: torch.Tensor, gradient: torch.Tensor) -> None:
+    layer(x).backward(gradient)
+
+
 def _arithmetic() -> pd.DataFrame:
-    """Compare the WDA paper's convolutions with a large product, which runs near the peak."""
-    square = torch.from_numpy(_noise(3000, 3000))
-    rates = {"A large matrix product": 2 * 3000**3 / best_times(lambda: square @ square)[0]}
-    for name, n_in, n_out, side, kernel in ("first", 1, 16, 63, 4), ("second", 16, 64, 30, 3):
+    """Compare the WDA paper's convolutions with a large one, which runs near the cores' peak."""
+    layers = {
+        "A large convolution, 256 channels": (256, 256, 34, 3),
+        "The paper's first": (1, 16, 63, 4),
+        "The paper's second": (16, 64, 30, 3),
+    }
+    rates = {}
+    for name, (n_in, n_out, side, kernel) in layers.items():
         layer = torch.nn.Conv2d(n_in, n_out, kernel, bias=False)
         x = torch.from_numpy(_noise(16, side, side, n_in)).permute(0, 3, 1, 2)
         ones = torch.ones_like(layer(x.requires_grad_(n_in > 1)))
-        seconds = best_times(lambda f=layer, x=x, g=ones: f(x).backward(g), repeats=50)[0]  # type: ignore[misc]
-        operations = 2 * ones.numel() * n_in * kernel**2 * (2 + x.requires_grad)
-        rates[f"The {name} convolution, forwards and backwards"] = operations / seconds
+        seconds = best_times(partial(_both_ways, layer, x, ones), repeats=30)[0]
+        rates[name] = 2 * ones.numel() * n_in * kernel**2 * (2 + x.requires_grad) / seconds
     gigaflops = pd.Series(rates).rename_axis("work") / 1e9
     return pd.DataFrame({"GFLOP/s": gigaflops, "share (%)": 100 * gigaflops / gigaflops.iloc[0]})
 

@@ -14,6 +14,7 @@ import platformdirs
 from tqdm import tqdm
 
 from skfd.io import Entry, read_recording
+from skfd.utils import serial_blas
 
 Cache = bool | str | os.PathLike[str]
 
@@ -33,6 +34,7 @@ class Analysis:
     def __call__(self, entry: Entry, *more: Any) -> Any:
         return self.run(*self._call(entry, more))
 
+    @serial_blas
     def of_all(self, entries: Sequence[Entry], n_jobs: int | None, progress: bool) -> list[Any]:
         """Return each file's result, or a text that says why it has none."""
         results = {i: self._try(entry) for i, entry in enumerate(entries) if self._is_quick(entry)}
