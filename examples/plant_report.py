@@ -1,4 +1,9 @@
-"""Simulate a year of a small plant's route, and write its report into the folder ``demo``."""
+"""
+A plant's report
+================
+
+Simulates a year of a small plant's route, and writes its report into the folder ``demo``.
+"""
 
 import sys
 from pathlib import Path
