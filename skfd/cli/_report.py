@@ -62,7 +62,7 @@ def _pictures(trend: Callable[[], Any] | None, read: Callable[[], Any]) -> dict[
         figure, png = Figure(_INCHES, _DPI, layout="constrained"), io.BytesIO()
         try:
             draw(ax := figure.subplots())
-        except (ValueError, OSError):  # no speed, no baseline or no file: the row says which
+        except (ValueError, OSError, MemoryError):  # such as no speed, which the row says
             continue
         ax.set_title(ax.get_title()[-_TITLE:], fontsize="medium")
         with warnings.catch_warnings(action="ignore"):  # of letters that the font lacks
