@@ -64,6 +64,13 @@ def test_results_in_the_folder_are_not_taken_for_recordings():
         assert main(["monitor", "fan", "--csv", "fan/status.csv", "--html", "fan/r.html"]) == 0
 
 
+@pytest.mark.skipif(os.name != "posix", reason="permission bits are POSIX's")
+def test_a_replaced_result_stays_private(tmp_path):
+    (status := tmp_path / "status.csv").touch(0o600)
+    main(["monitor", "fan", "--csv", "status.csv"])
+    assert (len(pd.read_csv(status)), status.stat().st_mode & 0o777) == (4, 0o600)
+
+
 def test_text_stays_text_in_the_spreadsheet():
     main(["monitor", "route.csv", "--csv", "status.csv"])
     table = pd.read_csv("status.csv")

@@ -12,6 +12,7 @@ from typing import Any
 
 import skfd
 from skfd.cli._arguments import READING, as_options, make_parser
+from skfd.utils import write_whole
 
 # The exit status is their sum. 2 is also what argparse gives for a wrong option.
 _NEEDS_WORK, _INCOMPLETE = 1, 2
@@ -85,14 +86,8 @@ def _check_outputs(options: Namespace, inputs: list[Path]) -> None:
 
 
 def _write(path: Path, text: str, encoding: str) -> None:
-    """Replace a file at once, so that a failure leaves the earlier one whole."""
     data = text.encode(encoding, "replace")
     if path.exists() and not path.is_file():  # a pipe or a device
         path.write_bytes(data)
-        return
-    draft = path.resolve().with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(data)
-        draft.replace(path.resolve())
-    finally:
-        draft.unlink(missing_ok=True)
+    else:
+        write_whole(path.resolve(), data, "the results")

@@ -5,14 +5,11 @@ from __future__ import annotations
 import io
 import json
 import os
-import stat
 import zipfile
 import zlib
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import skops.io
 from sklearn.utils.validation import check_is_fitted
@@ -21,7 +18,7 @@ from skfd import __version__
 from skfd.persistence._records import from_records, to_records
 from skfd.persistence._trust import is_own_code, untrusted
 from skfd.persistence._upgrades import rename_format_1
-from skfd.utils import FORMAT_VERSION
+from skfd.utils import FORMAT_VERSION, write_whole
 
 _HEADER = "skfd.json"
 
@@ -63,32 +60,7 @@ def save(model: Any, path: str | os.PathLike[str], trusted: Iterable[Any] = ()) 
         archive.writestr(
             _HEADER, json.dumps({"format_version": FORMAT_VERSION, "skfd": __version__})
         )
-    _write_whole(Path(path).expanduser().resolve(), buffer.getbuffer())
-
-
-def _write_whole(path: Path, data: memoryview) -> None:
-    """Write beside the file and then take its place, so that a failure loses nothing."""
-    partial = path.with_name(f".{path.name}.{uuid4().hex}.part")
-    try:
-        old = path.stat() if path.exists() else None
-        # It is never more readable than the file that it replaces, not even for a moment.
-        mode = 0o666 if old is None else 0o600
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if old is not None:
-            for owner in (old.st_uid, -1), (-1, old.st_gid):
-                with suppress(PermissionError, AttributeError):  # not ours to give, or Windows
-                    os.chown(partial, *owner)
-            partial.chmod(stat.S_IMODE(old.st_mode))
-        partial.replace(path)
-    except OSError as error:
-        raise type(error)(
-            error.errno, f"Could not save the model: {error.strerror or error}", str(path)
-        ) from None
-    finally:
-        partial.unlink(missing_ok=True)
+    write_whole(Path(path).expanduser().resolve(), buffer.getbuffer(), "the model")
 
 
 def load(path: str | os.PathLike[str], trusted: Iterable[Any] = ()) -> Any:

@@ -45,3 +45,4 @@ from ._target import unwrap as unwrap
 from ._threads import SharedSetting as SharedSetting
 from ._threads import map_in_threads as map_in_threads
 from ._threads import serial_blas as serial_blas
+from ._writing import write_whole as write_whole
