@@ -169,7 +169,6 @@ def _summarise(
     # A channel that drops out in any stretch stays NaN.
     values, reach = np.median([(f.values, f.reach) for f in found], axis=0)
     gain = 20 * np.log10(unit.scale) * _SCALED
-    channels: list[Channel] = [str(name) or i for i, name in enumerate(first["channels"])]
     return Measurement(
         str(first["name"]) or None,
         str(first["machine"]),
@@ -177,17 +176,20 @@ def _summarise(
         60 * float(shaft),
         unit.quantity,
         float(facts.sensor_fs[rows[0]]),
-        channels,
+        _channels(first),
         Indicators(values + gain, reach + gain, found[0].errors),
-        partial(_bearing_fault, X, rows, channels),
+        partial(bearing_fault, X, rows),
     )
 
 
-def _bearing_fault(
-    X: NDArray[np.void], rows: Indices, channels: list[Channel], channel: Channel
-) -> str | None:
+def _channels(window: np.void) -> list[Channel]:
+    return [str(name) or number for number, name in enumerate(window["channels"])]
+
+
+def bearing_fault(X: NDArray[np.void], rows: Indices | slice, channel: Channel) -> str | None:
     """Return the fault that one channel's envelope leaves no doubt about, if there is one."""
-    windows = pick_channel(X[rows], channels.index(channel))
+    windows = upgrade_windows(X[rows])
+    windows = pick_channel(windows, _channels(windows[0]).index(channel))
     facts, running = stated_facts(windows), np.flatnonzero(running_windows(windows))
     found = most_faulty(find_in_recording(FaultLineReader().load(), windows, running, facts))
     if found is None or found.certain_fault is None:

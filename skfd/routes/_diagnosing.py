@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skfd.diagnosis import Opinion, form_opinions, sound_probabilities, verdict_table
+from skfd.diagnosis import UNCERTAIN, Opinion, form_opinions, sound_probabilities, verdict_table
 from skfd.io import Entry, Files
 from skfd.monitoring import ALERT, action
 from skfd.recordings import CONDITIONS, Bearing, Recording, covering_windows, time_index
 from skfd.routes._route import (
-    UNCERTAIN,
     URGENCY,
     Route,
     route_entries,

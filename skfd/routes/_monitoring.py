@@ -18,6 +18,7 @@ from skfd.monitoring import (
     NO_DATA,
     Measurement,
     Monitor,
+    bearing_fault,
     measure_recordings,
     zone_boundaries,
 )
@@ -166,7 +167,7 @@ def _measurement(recording: Recording) -> Measurement:
 
 
 def _bearing_fault(recording: Recording, channel: str | int) -> str | None:
-    return measure_recordings(covering_windows(recording), 1)[0].bearing_fault(channel)
+    return bearing_fault(covering_windows(recording), slice(None), channel)
 
 
 def _identified(measurement: Measurement, entry: Entry, naming: Analysis) -> Measurement:
