@@ -49,13 +49,15 @@ def test_advice_names_options(capsys):
     assert "Pass --rpm (the nameplate's will do), or --pulses-per-rev if" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("option", ["--csv", "--html"])
 @pytest.mark.parametrize(
-    "output", ["--csv route.csv", "--html fan/2026-01-01.npz", "--csv no/a.csv", "--csv own.csv"]
+    "path", ["route.csv", "fan/2026-01-01.npz", "pump1/2026-01-01.csv", "no/a", "log.csv", "a.html"]
 )
-def test_no_other_file_is_written_over(output, tmp_path):
-    (tmp_path / "own.csv").write_text("x\n1\n")
+def test_no_other_file_is_written_over(option, path, tmp_path):
+    (tmp_path / "log.csv").write_text("name,machine,status,error,path\n")
+    (tmp_path / "a.html").write_text("<!doctype html><title>Machine condition</title>")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
-    assert main(["monitor", "route.csv", *output.split()]) == 2
+    assert main(["diagnose", "--rpm", "1500", option, path, "fan"]) == 2
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import traceback
 from argparse import Namespace
@@ -12,7 +11,6 @@ from typing import Any
 
 import skfd
 from skfd.cli._arguments import READING, as_options, make_parser
-from skfd.utils import write_whole
 
 # The exit status is their sum. 2 is also what argparse gives for a wrong option.
 _NEEDS_WORK, _INCOMPLETE = 1, 2
@@ -37,13 +35,15 @@ def _run(options: Namespace) -> int:
     # These take a second to import, which --help should not wait for.
     from skfd import routes
     from skfd.cli import _tables
+    from skfd.cli._outputs import REPORT, TABLE, check_outputs, write
     from skfd.io import parse_bearing
 
     stated = {key: value for key in READING if (value := getattr(options, key)) is not None}
     if "bearing" in stated:
         stated["bearing"] = parse_bearing(stated["bearing"], {})
     entries = routes.route_entries(options.files, None, stated.pop("time_format", None), stated)
-    _check_outputs(options, [*map(Path, options.files), *(entry.path for entry in entries)])
+    outputs = {kind: path for kind, path in [(TABLE, options.csv), (REPORT, options.html)] if path}
+    check_outputs(outputs, [*map(Path, options.files), *(entry.path for entry in entries)])
     how: dict[str, Any] = {
         "cache": options.cache, "n_jobs": options.jobs, "progress": not options.quiet,
     }  # fmt: skip
@@ -56,38 +56,14 @@ def _run(options: Namespace) -> int:
     for column in "reason", "error":
         route.table[column] = route.table[column].map(as_options)
     if options.csv:
-        _write(options.csv, _tables.as_csv(route.table), "utf-8-sig")  # Excel needs the mark
+        write(TABLE, options.csv, _tables.as_csv(route.table))
     if options.html:
         from skfd.cli._report import report
 
-        _write(options.html, report(route, options.jobs), "utf-8")
+        write(REPORT, options.html, report(route, options.jobs))
     if not options.quiet:
         where = f"\nThe report is in {options.html.resolve()}" if options.html else ""
         _tables.show(_tables.summary(route) + where, sys.stdout)
     if not route.unread.empty:
         _tables.show(_tables.errors(route), sys.stderr)
     return _NEEDS_WORK * route.needs_work + _INCOMPLETE * (not route.is_complete)
-
-
-def _check_outputs(options: Namespace, inputs: list[Path]) -> None:
-    """Refuse before the work, and never write over a recording or a manifest."""
-    taken = {path.resolve() for path in [*inputs, *filter(None, [vars(options).get("model")])]}
-    for path in filter(None, [options.csv, options.html]):
-        if path.resolve() in taken:
-            raise ValueError(f"{path} is an input or the other output. Choose another name.")
-        if path.is_dir() or not os.access(path.resolve().parent, os.W_OK):
-            raise OSError(f"{path} cannot be written. Name a file in a writable folder.")
-        taken.add(path.resolve())
-    if options.csv and options.csv.is_file():
-        with options.csv.open(encoding="utf-8-sig", errors="replace") as earlier:
-            header = earlier.readline(1000)
-        if header and not ("status" in header and "error" in header):
-            raise ValueError(f"{options.csv} is not an earlier result. Choose another name.")
-
-
-def _write(path: Path, text: str, encoding: str) -> None:
-    data = text.encode(encoding, "replace")
-    if path.exists() and not path.is_file():  # a pipe or a device
-        path.write_bytes(data)
-    else:
-        write_whole(path.resolve(), data, "the results")
