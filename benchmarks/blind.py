@@ -16,9 +16,16 @@ from benchmarks.machines import DURATION
 from benchmarks.report import Rows, run_all, show
 from skfd import Bearing, BearingDiagnoser, Recording, diagnose, make_windows
 from skfd.datasets import simulate_recordings
-from skfd.recordings import covering_windows
 
-OUTCOMES = ["right", "wrong", "missed", "withheld", "false alarms", "healthy withheld"]
+OUTCOMES = [
+    "right",
+    "wrong",
+    "missed",
+    "part unknown",
+    "withheld",
+    "false alarms",
+    "healthy withheld",
+]
 _SWEEP_SECONDS, _SWEEP = 2, (0.75, 1.25)
 _OVERSAMPLING = 4  # before the sweep interpolates between samples
 
@@ -31,6 +38,8 @@ def verdicts(recordings: Sequence[Recording], seed: int = 0) -> pd.DataFrame:
 
 def outcome(label: str, verdict: str) -> str | None:
     """Name what a verdict is worth. A good bearing that is called normal is not counted."""
+    if verdict == "bearing" and label != "normal":
+        return "part unknown"
     if label == "normal":
         return {"normal": None, "uncertain": "healthy withheld"}.get(verdict, "false alarms")
     return {label: "right", "normal": "missed", "uncertain": "withheld"}.get(verdict, "wrong")
@@ -83,7 +92,7 @@ def _judged(recordings: Sequence[Recording], faults: Any, **columns: Any) -> Row
 def _whole_set(name: str, seed: int) -> Rows:
     recordings = SETS[name]()
     ours, peer = verdicts(recordings, seed)["fault"], map(peers.peak_rule, recordings)
-    unfitted = [diagnose(None, covering_windows(r))["fault"][0] for r in recordings]
+    unfitted = [diagnose(None, r)["fault"][0] for r in recordings]
     cases = {"skfd": ours, "skfd, unfitted": unfitted, "peak rule": peer}
     return [
         row

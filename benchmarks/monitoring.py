@@ -15,10 +15,11 @@ from sklearn.ensemble import IsolationForest
 from benchmarks import excerpts
 from benchmarks.report import Rows, run_all, show
 from skfd import Monitor, Recording, make_windows
+from skfd.evidence import gather_evidence, pretrained_network
 
 # The file at which each life's quiet stretch ends. They are model-labelled, from plots.
 QUIET_UNTIL = {"ims": 520, "1_1": 650, "1_2": 650, "2_1": 0, "2_2": 0, "3_1": 470, "3_2": 1150}
-_LEVELS = {"ok": 0, "alert": 1, "danger": 2}
+_LEVELS = {"ok": 0, "watch": 0, "alert": 1, "danger": 2}
 
 Windows = NDArray[np.void]
 
@@ -42,9 +43,11 @@ def _three_sigma(statistic: Any, baseline: Windows, rest: Windows, seed: int) ->
 
 
 def _forest(baseline: Windows, rest: Windows, seed: int) -> NDArray[Any]:
-    monitor = Monitor().fit(baseline)
     usual, later = (
-        monitor.indicators(X)["level"].to_numpy().reshape(len(X), -1) for X in (baseline, rest)
+        np.nan_to_num(
+            [e.indicators.values.ravel() for e in gather_evidence(X, pretrained_network())]
+        )
+        for X in (baseline, rest)
     )
     return IsolationForest(random_state=seed).fit(usual).predict(later) < 0
 

@@ -23,7 +23,8 @@ from benchmarks.speed import Times, best_times, show_ratios
 from skfd.datasets import simulate_recordings
 
 ROOT = Path(__file__).parent.parent
-_FIRST_RELEASE = "c133270"
+_FIRST_RELEASE, _SECOND_RELEASE = "c133270", "4b67b34"
+_BEARING = skfd.Bearing(3.585, 5.415)
 # Run by both releases, each in a process of its own.
 _SEARCH = """
 import pickle, sys, time, skfd
@@ -52,7 +53,7 @@ def verdicts(folder: Path) -> Times:
             fft.rfft(np.abs(hilbert(sosfiltfilt(band, recording.signal))))
 
     def unfitted() -> None:
-        skfd.diagnose(None, skfd.make_windows(recordings, duration=0.5, fs=12_000)[0])
+        skfd.diagnose(None, recordings)
 
     rule, plain, fitted, as_shipped = best_times(
         lambda: list(map(peers.peak_rule, recordings)), envelopes,
@@ -88,8 +89,7 @@ def monitoring(folder: Path) -> Times:
             np.abs(hilbert(recording.signal))
 
     def ours() -> None:
-        X, _ = skfd.make_windows(life, duration=life[0].duration)
-        skfd.Monitor().fit(X[: len(X) // 5]).assess(X[len(X) // 5 :])
+        skfd.Monitor().fit(life[: len(life) // 5]).assess(life[len(life) // 5 :])
 
     theirs, own = best_times(plain, ours)
     return {("Monitor on the IMS life", "welch and hilbert"): (theirs, own)}
@@ -106,24 +106,65 @@ def reading(folder: Path) -> Times:
     return {("Read a CSV file of 100 MB", "pandas.read_csv"): (theirs, ours)}
 
 
+def _release(commit: str, folder: Path) -> Path:
+    """Unpack an earlier commit. A process that runs in the returned folder imports that skfd."""
+    with open(folder / f"{commit}.tar", "wb") as archive:
+        subprocess.run(["git", "archive", commit], cwd=ROOT, stdout=archive, check=True)
+    with tarfile.open(folder / f"{commit}.tar") as release:
+        release.extractall(folder / commit, filter="data")
+    return folder / commit
+
+
+def route(folder: Path) -> Times:
+    """Forty machines with twelve files of 2 s at 25.6 kHz. Every fourth ends with a fault."""
+    rows = []
+    for machine in range(40):
+        fault = "normal" if machine % 4 else ["inner", "outer"][machine // 4 % 2]
+        year = simulate_recordings(
+            labels=["normal"] * 3 + [fault], n_recordings=3, duration=2, fs=25_600,
+            random_state=machine,
+        )  # fmt: skip
+        for month, recording in enumerate(year, 1):
+            path = folder / f"machine {machine} 2026-{month:02}-01.npz"
+            np.savez(path, x=recording.signal, fs=recording.fs)
+            bearing = " ".join(f"{order:.4f}" for order in (recording.bearing or _BEARING).orders)
+            rows.append({"path": path.name, "rpm": recording.rpm, "bearing": bearing})
+    pd.DataFrame(rows).to_csv(manifest := folder / "route.csv", index=False)
+
+    def run(at: Path, *commands: str) -> None:
+        for name in commands:
+            command = [sys.executable, "-m", "skfd", name, str(manifest), "--no-cache"]
+            status = subprocess.run(command, cwd=at, capture_output=True).returncode
+            if status not in (1, 3):
+                raise RuntimeError(f"skfd {name} found no fault, and exited with {status}.")
+
+    old = _release(_SECOND_RELEASE, folder)
+    theirs, ours = best_times(
+        partial(run, old, "diagnose", "monitor"), partial(run, ROOT, "monitor")
+    )
+    return {("skfd monitor, 480 files", "diagnose and monitor of skfd 0.2.0"): (theirs, ours)}
+
+
 def search(folder: Path) -> Times:
     """Twelve candidates and three folds, on 750 windows of each machine."""
-    with open(folder / "old.tar", "wb") as archive:
-        subprocess.run(["git", "archive", _FIRST_RELEASE], cwd=ROOT, stdout=archive, check=True)
-    with tarfile.open(folder / "old.tar") as release:
-        release.extractall(folder / "old", filter="data")
-    settings: dict[str, Any] = {"n_recordings": 25, "bearing": skfd.Bearing(3.585, 5.415)}
+    old = _release(_FIRST_RELEASE, folder)
+    settings: dict[str, Any] = {"n_recordings": 25, "bearing": _BEARING}
     machines = [simulate_recordings(random_state=seed, **settings) for seed in (0, 1)]
     plain = [[(r.signal, r.rpm, r.label) for r in machine] for machine in machines]
     (folder / "machines.pkl").write_bytes(pickle.dumps(plain))
     command = [sys.executable, "-c", _SEARCH, str(folder / "machines.pkl")]
-    theirs, ours = (
-        float(subprocess.check_output(command, cwd=at)) for at in (folder / "old", ROOT)
-    )
+    theirs, ours = (float(subprocess.check_output(command, cwd=at)) for at in (old, ROOT))
     return {("A search of 12 candidates and 3 folds", "skfd 0.1.0"): (theirs, ours)}
 
 
-JOBS: tuple[Callable[[Path], Times], ...] = (verdicts, cold_start, monitoring, reading, search)
+JOBS: tuple[Callable[[Path], Times], ...] = (
+    verdicts,
+    cold_start,
+    monitoring,
+    route,
+    reading,
+    search,
+)
 
 
 def suite_j() -> None:

@@ -54,7 +54,7 @@ def test_pipelines_searches_and_the_diagnoser_take_windows():
         assert before < 0.85 and model.adapt(target).score(target, truth) > before + 0.1
     diagnoser = skfd.BearingDiagnoser(n_simulated=600, random_state=0).fit(*source)
     assert diagnoser.adapt(target).score(target, truth) > 0.9
-    assert len(diagnoser.healthy_levels_) == 4
+    assert [b["n_recordings"] for own in diagnoser.baselines_.values() for b in own] == [4]
     assert not hasattr(skfd.make_pipeline(skfd.MOTLClassifier()), "adapt")
 
 

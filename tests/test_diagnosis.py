@@ -9,7 +9,7 @@ from skfd import (
     diagnose,
     make_windows,
 )
-from skfd.diagnosis._network import WEIGHTS_FILE, judge, pretrained_weights
+from skfd.evidence._network import WEIGHTS_FILE, pretrained_network, score
 from skfd.recordings import condition_of
 from tests.helpers import BEARING, simulated, textbook
 from tools import pretrain
@@ -163,9 +163,9 @@ def test_the_pretraining_is_seeded_and_learns():
     data = pretrain.join([pretrain.simulate_sensor((1, i)) for i in range(12)])
     assert (pretrain.simulate_sensor((1, 0))["clues"] == data["clues"][:8]).all()
     weights = {name: w[None] for name, w in pretrain.train(data, 40, 0).items()}
-    assert weights.keys() == pretrained_weights().keys()
-    for judged, least in (weights, 0.95), (pretrained_weights(), 0.8):
-        joint = judge(data["clues"].astype(np.float32), judged).joint
+    assert weights.keys() == pretrained_network().weights.keys()
+    for judged, least in (weights, 0.95), (pretrained_network().weights, 0.8):
+        joint = score(data["clues"].astype(np.float32), judged).joint
         assert np.mean(joint.sum(axis=1).argmax(axis=1) == data["classes"]) > least
     assert len(WEIGHTS_FILE.read_bytes()) < 2e6
 
@@ -184,4 +184,4 @@ def test_a_large_target_is_thinned_but_keeps_its_mix_and_every_recording():
     X, _ = make_windows(recordings, duration=0.5)
     model = BearingDiagnoser(max_epochs=2).fit(None, None, X_target=X)
     assert model.target_proportions_[model.classes_ == "outer"] == pytest.approx(0.2, abs=0.01)
-    assert len(model.healthy_levels_) == 9
+    assert [b["n_recordings"] for own in model.baselines_.values() for b in own] == [9]

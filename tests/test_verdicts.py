@@ -19,7 +19,8 @@ from skfd import (
     save,
 )
 from skfd.datasets import fetch_hit_sm, fetch_uestc
-from skfd.diagnosis._checks import CHECKS
+from skfd.evidence import PROBLEMS
+from skfd.findings import DOUBTS
 from tests.helpers import BEARING, ROOT, needs_data, textbook
 
 THREE = ["normal", "inner", "outer"]
@@ -91,7 +92,6 @@ def test_the_table_of_verdicts(diagnoser):
         ({"signal": HEALTHY.signal.clip(-4, 4)}, "clipped", "clipped"),
         ({"signal": OUTER.signal.clip(-4, 4)}, "clipped", "clipped"),
         ({"signal": np.r_[HEALTHY.signal, OUTER.signal]}, "windows_disagree", "disagree"),
-        ({"signal": OUTER.signal, "bearing": OTHER}, "unexplained_lines", "order 3.5"),
     ],
 )
 def test_what_is_not_a_verdict(diagnoser, changes, code, reason):
@@ -101,9 +101,15 @@ def test_what_is_not_a_verdict(diagnoser, changes, code, reason):
     assert reason in table.loc[1, "reason"]
 
 
+def test_a_fault_that_does_not_fit_the_stated_bearing_is_an_alert_without_a_part(diagnoser):
+    row = verdict(diagnoser, replace(OUTER, bearing=OTHER))
+    assert row[["status", "fault", "code"]].tolist() == ["alert", "bearing", "unexplained_lines"]
+    assert "order 3.5" in row["reason"]
+
+
 def test_the_manual_lists_every_code():
     manual = (ROOT / "docs" / "verdicts.md").read_text()
-    assert [check.__name__ for check in CHECKS if f"`{check.__name__}`" not in manual] == []
+    assert [code for code in PROBLEMS | DOUBTS if f"`{code}`" not in manual] == []
 
 
 def test_resampling_hides_no_clipping(diagnoser):

@@ -17,10 +17,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from tqdm import tqdm
 
 from skfd import Bearing
-from skfd.diagnosis._network import WEIGHTS_FILE, judge, layer_shapes, weigh
+from skfd.evidence._network import WEIGHTS_FILE, layer_shapes, score, weigh
 from skfd.nn._devices import has_native_bfloat16
 from skfd.recordings import CONDITIONS
-from skfd.signal import EnvelopeRecipe, analyse, analysis_settings
+from skfd.signal import EnvelopeRecipe, analyse, analysis_settings, propose_readings
 from skfd.simulation import draw_bearing, log_uniform, simulate_case
 
 Arrays = dict[str, NDArray[Any]]
@@ -77,7 +77,8 @@ def simulate_sensor(seed: tuple[int, int]) -> Arrays:
     for setting in np.unique(settings, axis=0):
         rows = (settings == setting).all(axis=1)
         steady = np.ones((rows.sum(), 1), np.float32)
-        found = analyse(signals[rows], setting, shafts[rows], orders[rows], recipe, steady).readings
+        spectra = analyse(signals[rows], setting, shafts[rows], recipe, steady).spectra
+        found = propose_readings(spectra, shafts[rows], orders[rows])
         slack = max(0.015, 0.12 / n_turns)  # a short signal cannot give them more exactly
         speed = np.abs(found.speeds / truth[rows, :1] - 1)[..., None] < slack
         line = ~(np.abs(found.lines / truth[rows, 1:, None] - 1) > 2 * slack)
@@ -158,10 +159,10 @@ def pretrain(data: Arrays, n_epochs: int, n_networks: int, seed: int) -> Arrays:
 
     classes = data["classes"][:n_held_out]
     exact = {name: values.astype(np.float32) for name, values in weights.items()}
-    judged = judge(data["clues"][:n_held_out].astype(np.float32), exact)
-    print(f"Right on {np.mean(judged.joint.sum(axis=1).argmax(axis=1) == classes):.1%} held out")
+    scores = score(data["clues"][:n_held_out].astype(np.float32), exact)
+    print(f"Right on {np.mean(scores.joint.sum(axis=1).argmax(axis=1) == classes):.1%} held out")
     rows = np.concatenate([np.flatnonzero(classes == c)[:N_EXAMPLES] for c in range(len(SHARES))])
-    examples = judged.features[rows].astype(np.float16)
+    examples = scores.features[rows].astype(np.float16)
     return weights | {"examples": examples, "example_classes": classes[rows].astype(np.uint8)}
 
 

@@ -27,7 +27,7 @@ _MONITOR = """examples:
   skfd monitor fan/ --time-format %d-%m-%Y --unit g --iso-group 2 --mounting rigid
 """
 _FILES = """recordings, folders, patterns, or a manifest: a CSV or Excel file with a column 'path',
-and any of rpm, machine, time, bearing, fs, channel and unit"""
+and any of rpm, machine, point, time, bearing, fs, channel and unit"""
 
 
 def _key(text: str) -> int | str:

@@ -7,7 +7,6 @@ import traceback
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import skfd
 from skfd.cli._arguments import READING, as_options, make_parser
@@ -44,14 +43,12 @@ def _run(options: Namespace) -> int:
     entries = routes.route_entries(options.files, None, stated.pop("time_format", None), stated)
     outputs = {kind: path for kind, path in [(TABLE, options.csv), (REPORT, options.html)] if path}
     check_outputs(outputs, [*map(Path, options.files), *(entry.path for entry in entries)])
-    how: dict[str, Any] = {
-        "cache": options.cache, "n_jobs": options.jobs, "progress": not options.quiet,
-    }  # fmt: skip
+    work = routes.Work(options.cache, options.jobs, not options.quiet)
     if options.command == "diagnose":
-        route = routes.diagnosed_route(entries, options.model and skfd.load(options.model), **how)
+        route = routes.diagnosed_route(entries, options.model and skfd.load(options.model), work)
     else:
         settings = options.baseline, options.iso_group, options.mounting
-        route = routes.monitored_route(entries, *settings, **how)
+        route = routes.monitored_route(entries, *settings, work)
 
     for column in "reason", "error":
         route.table[column] = route.table[column].map(as_options)

@@ -24,7 +24,7 @@ class Output(NamedTuple):
 # Excel needs the byte order mark. It drops the quotes when it saves, so a table that someone has
 # worked on no longer counts as a result.
 TABLE = Output(
-    "--csv", "utf-8-sig", re.compile(rb'\xef\xbb\xbf"name","machine",[\w",]*"error","path"\n')
+    "--csv", "utf-8-sig", re.compile(rb'\xef\xbb\xbf"name","machine",[\w",]*"error","path"[,\n]')
 )
 REPORT = Output(
     "--html", "utf-8", re.compile(rb'<!doctype html>.*<p class="note">Written by skfd ', re.DOTALL)

@@ -6,7 +6,6 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -18,9 +17,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import skfd
-from skfd.cli._tables import cell, explanation, overview
+from skfd.cli._tables import cell, explanation, overview, place
+from skfd.evidence import Evidence
 from skfd.plot import EnvelopeSpectrumDisplay, FaultTrendDisplay, IndicatorTrendDisplay
-from skfd.routes import Route, in_parallel, rows_by_machine
+from skfd.routes import Route, in_parallel, point_of, rows_by_point
 
 _INCHES, _DPI = (5.6, 3.5), 130  # small enough that its text can still be read on a phone
 _FILES_PER_MACHINE = 10  # its pictures take as long as analysing this many files
@@ -30,18 +30,18 @@ _LISTED = 12  # of a machine's files
 
 def report(route: Route, n_jobs: int | None) -> str:
     """Return the page."""
-    machines = route.machines
-    files = {name: route.table.loc[rows] for name, rows in rows_by_machine(route.entries).items()}
+    rows, files = route.points, rows_by_point(route.entries)
+    points = [point_of(route.entries[row]) for row in rows.index]
     calls = (
-        delayed(_pictures)(route.trends.get(machine), route.reader(row))
-        for row, machine in machines["machine"].items()
+        delayed(_pictures)(route.trends.get(point), route.evidence.get(row), channel)
+        for point, (row, channel) in zip(points, rows["channel"].items(), strict=True)
     )
     # Matplotlib is not safe in threads, so a few machines are drawn one after the other.
-    pictures = in_parallel(calls, _FILES_PER_MACHINE * len(machines), n_jobs, threads=False)
+    pictures = in_parallel(calls, _FILES_PER_MACHINE * len(rows), n_jobs, threads=False)
     sections = [
-        {"row": row, "pictures": own, "n_files": len(files[row["machine"]]),
-         "files": files[row["machine"]].tail(_LISTED).to_dict("records")}
-        for row, own in zip(machines.to_dict("records"), pictures, strict=True)
+        {"row": row, "pictures": own, "n_files": len(files[point]),
+         "files": route.table.loc[files[point][-_LISTED:]].to_dict("records")}
+        for point, row, own in zip(points, rows.to_dict("records"), pictures, strict=True)
     ]  # fmt: skip
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("skfd.cli", "."), autoescape=True, trim_blocks=True,
@@ -49,14 +49,19 @@ def report(route: Route, n_jobs: int | None) -> str:
     )  # fmt: skip
     return environment.get_template("report.html").render(
         sections=sections, unread=route.unread.to_dict("records"), overview=overview(route),
-        cell=cell, explanation=explanation, version=skfd.__version__,
+        cell=cell, place=place, explanation=explanation, version=skfd.__version__,
         now=f"{datetime.now():%Y-%m-%d %H:%M}",
     )  # fmt: skip
 
 
-def _pictures(trend: Callable[[], Any] | None, read: Callable[[], Any]) -> dict[str, str]:
+def _pictures(
+    trend: Callable[[], Any] | None, evidence: Evidence | None, channel: Any
+) -> dict[str, str]:
     """Return one machine's pictures by their captions. One that cannot be drawn is left out."""
-    drawings = {"Trend": partial(_draw_trend, trend), "Evidence": partial(_draw_evidence, read)}
+    drawings = {
+        "Trend": partial(_draw_trend, trend),
+        "Evidence": partial(_draw_evidence, evidence, channel),
+    }
     pictures = {}
     for caption, draw in drawings.items():
         figure, png = Figure(_INCHES, _DPI, layout="constrained"), io.BytesIO()
@@ -84,5 +89,7 @@ def _draw_trend(trend: Callable[[], Any] | None, ax: Axes) -> None:
     )  # fmt: skip
 
 
-def _draw_evidence(read: Callable[[], Any], ax: Axes) -> None:
-    EnvelopeSpectrumDisplay.from_recording(replace(read(), name=None, machine=None), ax=ax)
+def _draw_evidence(evidence: Evidence | None, channel: Any, ax: Axes) -> None:
+    if evidence is None:
+        raise ValueError("The file gave no evidence.")
+    EnvelopeSpectrumDisplay.from_evidence(evidence, channel=channel, ax=ax)

@@ -28,20 +28,25 @@ def cell(row: Any, column: str) -> str:
     return _FORMATS.get(column, "{:g}" if isinstance(value, float) else "{}").format(value)
 
 
+def place(row: Any) -> str:
+    """Name a row's machine, and its point if it has one."""
+    return ", ".join(filter(None, [cell(row, "machine"), cell(row, "point")]))
+
+
 def summary(route: Route) -> str:
-    """Return a table of the files or the machines, and what to do about each machine."""
-    rows, machines = route.machines, route.machines.to_dict("records")
-    columns = ["machine", "time", "status", "fault", "rise_db", "indicator", "channel"]
+    """Return a table of the files or the points, and what to do about each point."""
+    rows, points = route.points, route.points.to_dict("records")
+    columns = ["machine", "point", "time", "status", "fault", "rise_db", "indicator", "channel"]
     if "rise_db" not in rows:
         rows = route.table if len(route.table) <= _MOST_FILES else rows
-        columns = ["name", "status", "fault", "probability", "rpm", "channel", "code"]
+        columns = ["name", "point", "status", "fault", "probability", "rpm", "channel", "code"]
     cells = [[_one_line(cell(row, c)) for c in columns] for row in rows.to_dict("records")]
     filled = [column for column in zip(columns, *cells, strict=True) if any(column[1:])]
     padded = [[text.ljust(max(map(len, column))) for text in column] for column in filled]
     lines = ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
     advice = [
-        _one_line(f"{row['machine']}: {explanation(row)} {row['action']}".replace(":  ", ": "))
-        for row in machines
+        _one_line(f"{place(row)}: {explanation(row)} {row['action']}".replace(":  ", ": "))
+        for row in points
         if row["status"] != "ok" and not row["error"]
     ]
     return "\n".join([*lines, "", *advice, overview(route)])
@@ -95,6 +100,7 @@ def as_csv(table: pd.DataFrame) -> str:
     return (
         table.astype(object)
         .map(inert)
+        .rename(columns=inert)
         .to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     )
 

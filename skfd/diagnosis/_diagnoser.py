@@ -12,20 +12,28 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skfd.diagnosis._correction import CorrectionClassifier
-from skfd.diagnosis._network import simulated_examples
+from skfd.diagnosis._healthy import Baselines, healthy_baselines
 from skfd.diagnosis._reader import FaultLineReader
 from skfd.diagnosis._training_set import LabelledFeatures, blend, simulated_rows
-from skfd.diagnosis._usual import HealthyLevel, healthy_level
-from skfd.diagnosis._votes import running_windows, thinned
+from skfd.diagnosis._votes import running_windows
+from skfd.evidence import measure, simulated_examples
 from skfd.features import stated_facts
 from skfd.nn import PrefixedSettings
-from skfd.recordings import CONDITIONS, conditions_of, require_windows, rows_by_recording
+from skfd.recordings import (
+    CONDITIONS,
+    as_samples,
+    conditions_of,
+    require_windows,
+    rows_by_recording,
+)
 from skfd.utils import (
+    Indices,
     TargetMixin,
     Versioned,
     check_count,
     guarded_fit,
     join_labels,
+    map_in_threads,
     source_labels,
     target_labels,
     unwrap,
@@ -76,11 +84,18 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         The condition that each of them stands for.
     target_proportions_ : ndarray of shape (n_classes,) or None
         The target's estimated class mix, in the order of ``classes_``.
+    baselines_ : dict
+        The levels of the target's healthy recordings, with which :func:`diagnose` compares later
+        ones.
     transformer_ : transformer
         The pretrained front end.
     classifier_ : WDAClassifier
         The network that ``fit`` trains on top of it. Its ``history_`` and ``net_`` are
         attributes of the diagnoser too.
+
+    See Also
+    --------
+    diagnose : Checked verdicts on whole recordings.
 
     Examples
     --------
@@ -153,6 +168,11 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
             Windows of the machine or fleet to diagnose.
         y_target : array-like of shape (m,), optional
             Their labels, with ``None`` for an unlabelled row.
+
+        Returns
+        -------
+        self
+            The fitted diagnoser.
         """
         classifier = self._new_classifier()
         if X is None and (X_target is None or y is not None or not self.n_simulated):
@@ -199,7 +219,7 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
             target_groups=None if target is None else target["recording"],
         )
         self.target_proportions_: NDArray[np.float64] | None = None
-        self.healthy_levels_: list[HealthyLevel] = []
+        self.baselines_: Baselines = {}
         if whole is not None and target is not None and features is not None:
             self._describe_target(whole, target, features)
         return self
@@ -211,6 +231,11 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         ----------
         X_target : windows
             Unlabelled windows of the new target.
+
+        Returns
+        -------
+        self
+            The adapted diagnoser.
         """
         check_is_fitted(self)
         whole = self._running(require_windows(unwrap(X_target), "X_target"))
@@ -241,14 +266,16 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
     def _describe_target(
         self, whole: NDArray[np.void], sample: NDArray[np.void], features: NDArray[np.float32]
     ) -> None:
-        """Keep the target's class mix, and the levels of its healthy recordings."""
+        """Keep the target's class mix, and the baselines of its healthy recordings."""
         self.target_proportions_ = self.classifier_.target_proportions_
         conditions = np.array(list(self.conditions_.values()))[self.classifier_.predict(features)]
-        self.healthy_levels_ = [
-            healthy_level(whole, rows)
-            for rows, sampled in zip(*map(rows_by_recording, (whole, sample)), strict=True)
-            if np.mean(conditions[sampled] == "normal") > 0.5
+        healthy = [
+            samples
+            for samples, rows in zip(as_samples(whole), rows_by_recording(sample), strict=True)
+            if np.mean(conditions[rows] == "normal") > 0.5
         ]
+        levels = map_in_threads(lambda samples: measure(samples, None), healthy, self.n_jobs)
+        self.baselines_ = healthy_baselines(levels)
 
     def _running(self, target: NDArray[np.void]) -> NDArray[np.void]:
         """Leave out windows with nothing to learn from. If all are such, let them raise."""
@@ -281,17 +308,50 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         return self.transformer_.transform(require_windows(X, "X"))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Return each window's condition. :func:`diagnose` gives checked verdicts per recording."""
+        """Name each window's condition. :func:`diagnose` gives checked verdicts per recording.
+
+        Parameters
+        ----------
+        X : windows
+            From :func:`make_windows`.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            One of ``classes_`` for each window.
+        """
         features = self._features(X)
         return self.classes_[self.classifier_.predict(features)]
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
-        """Return each window's probability of each class, in the order of ``classes_``."""
+        """Estimate each window's probability of each class.
+
+        Parameters
+        ----------
+        X : windows
+            From :func:`make_windows`.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes)
+            In the order of ``classes_``.
+        """
         features = self._features(X)
         return self.classifier_.predict_proba(features)
 
     def embed(self, X: ArrayLike) -> NDArray[np.floating]:
-        """Return the learned features, of shape (n, n_features)."""
+        """Compute the features that the last layer classifies.
+
+        Parameters
+        ----------
+        X : windows
+            From :func:`make_windows`.
+
+        Returns
+        -------
+        ndarray of shape (n, n_features)
+            The learned features.
+        """
         features = self._features(X)
         return self.classifier_.embed(features)
 
@@ -315,5 +375,10 @@ def _sample_of(target: NDArray[np.void]) -> NDArray[np.void]:
     """Thin out a large target. Its recordings keep their order and their shares."""
     if (step := len(target) // _ENOUGH_WINDOWS) < 2:
         return target
-    kept = [thinned(target, rows, step, _FEWEST_WINDOWS) for rows in rows_by_recording(target)]
-    return target[np.concatenate(kept)]
+    return target[np.concatenate([_thinned(target, r, step) for r in rows_by_recording(target)])]
+
+
+def _thinned(X: NDArray[np.void], rows: Indices, step: int) -> Indices:
+    """Return every ``step``-th of one recording's windows in time, or more if that is too few."""
+    in_order = rows[np.argsort(X["start"][rows], kind="stable")]
+    return np.sort(in_order[:: max(1, min(step, len(rows) // _FEWEST_WINDOWS))])

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from skfd.diagnosis._network import simulated_examples
 from skfd.diagnosis._reader import FaultLineReader
+from skfd.evidence import simulated_examples
 from skfd.recordings import CONDITIONS
 
 # How much of a class's training draws each kind of row gets, where the class has that kind.

@@ -1,6 +1,7 @@
 from ._base import SignalTransformer as SignalTransformer
 from ._envelope import EnvelopeTransformer as EnvelopeTransformer
 from ._facts import Facts as Facts
+from ._facts import impact_orders as impact_orders
 from ._facts import stated_facts as stated_facts
 from ._image import ImageTransformer as ImageTransformer
 from ._stft import STFTTransformer as STFTTransformer

@@ -53,6 +53,27 @@ class Facts:
             visible &= band[1] - band[0] >= self._narrowest(n_samples)
         return visible & (self.sensor_fs >= self._slowest_rate(n_samples, band))
 
+    def why_invisible(self, n_samples: int) -> str:
+        """Say why the only row could not show a bearing fault, or return an empty text."""
+        if np.isnan(self.shaft[0]):
+            return (
+                "has no speed. Pass rpm= (the nameplate's will do), or pulses_per_rev= if it has "
+                "a tachometer's column"
+            )
+        if not self.is_long_enough(n_samples)[0]:
+            needed = math.ceil(self._shortest()[0] * 100) / 100
+            return (
+                f"holds {n_samples / self.fs[0] * self.shaft[0]:.1f} revolutions at "
+                f"{60 * self.shaft[0]:g} rpm: too few to tell faults apart. Check that the speed "
+                f"is in rpm, not Hz. Then record for {needed:g} s or more"
+            )
+        if not self.is_visible(n_samples)[0]:
+            return (
+                f"was sampled at {self.sensor_fs[0]:g} Hz: too slow to see a bearing fault. "
+                f"Record at {math.ceil(self._slowest_rate(n_samples, None)[0])} Hz or more"
+            )
+        return ""
+
     def check_visible(
         self, X: Any, signals: NDArray[Any], band: Any = None, *, advise_band: bool = False
     ) -> None:
@@ -120,7 +141,10 @@ def stated_facts(
     given = bearing.orders if bearing else (None,) * len(ORDER_FIELDS)
     orders = np.column_stack([fact(*pair) for pair in zip(ORDER_FIELDS, given, strict=True)])
     rates = fact("fs", fs)
-    # A damaged ball strikes both races, so twice per spin.
-    return Facts(
-        rates, np.fmin(rates, fact("sensor_fs", None)), fact("rpm", rpm) / 60, orders * [1, 1, 2, 1]
-    )
+    sensor_fs = np.fmin(rates, fact("sensor_fs", None))
+    return Facts(rates, sensor_fs, fact("rpm", rpm) / 60, impact_orders(orders))
+
+
+def impact_orders(orders: Values) -> Values:
+    """Turn a bearing's orders into impacts per turn. A ball strikes both races in one spin."""
+    return orders * [1, 1, 2, 1]

@@ -52,7 +52,8 @@ def read_recordings(
     manifest : path of a CSV or Excel file, DataFrame, folder, pattern, or list of paths
         A manifest has one row per file. ``path`` is required, and is relative to the manifest's
         folder. The other columns are ``rpm``, ``fs``, ``bearing``, ``label``, ``machine``,
-        ``time``, ``name``, ``channel``, ``unit`` and ``pulses_per_rev``; any more are ignored.
+        ``point``, ``time``, ``load``, ``name``, ``channel``, ``unit`` and ``pulses_per_rev``.
+        Any more become each recording's ``facts``.
         A bearing is a :class:`Bearing`, a key of ``bearings``, or its orders as text
         (``3.585 5.415``). Columns ``bpfo``, ``bpfi``, ``bsf`` and ``ftf`` do as well. Without a
         manifest, a file's path gives its machine and its time.
@@ -67,6 +68,10 @@ def read_recordings(
     -------
     list of Recording
         In the manifest's order, named by their paths.
+
+    See Also
+    --------
+    read_recording : Reads one file.
     """
     recordings = []
     for entry in list_files(manifest, bearings, time_format, defaults):
@@ -85,8 +90,13 @@ def list_files(
     bearings: Mapping[Any, Bearing] | None,
     time_format: str | None,
     defaults: dict[str, Any],
+    *,
+    by_paths: bool = False,
 ) -> list[Entry]:
-    """Return an entry for every file, without reading any."""
+    """Return an entry for every file, without reading any.
+
+    With ``by_paths``, a path gives the machine and the time where a manifest's row does not.
+    """
     inspect.signature(read_recording).bind("path", **defaults)  # so that a misspelling fails now
     encoding, entries, unlisted = defaults.get("encoding", "utf-8-sig"), [], []
     for source in [files] if isinstance(files, str | os.PathLike | pd.DataFrame) else files:
@@ -101,14 +111,16 @@ def list_files(
             ]
         else:
             unlisted += _expand(path, encoding)
+    if by_paths:
+        entries = [_with_path_facts(entry, time_format) for entry in entries]
     for name, path in _named(unlisted).items():
-        entries.append(with_path_facts(Entry(path, {"name": name} | defaults), time_format))
+        entries.append(_with_path_facts(Entry(path, {"name": name} | defaults), time_format))
     if not 0 < len(entries) <= MAX_FILES:
         raise ValueError(f"Got {len(entries):,} files. Give between 1 and {MAX_FILES:,} at a time.")
     return entries
 
 
-def with_path_facts(entry: Entry, time_format: str | None) -> Entry:
+def _with_path_facts(entry: Entry, time_format: str | None) -> Entry:
     """Take the machine and the time from the path, where they are not stated."""
     time, machine = time_and_machine(entry.keywords["name"], time_format)
     facts = {"time": time, "machine": machine or entry.path.absolute().parent.name}
@@ -163,6 +175,8 @@ def _from_row(
             raise ValueError("it has no path. Every row needs one, in a column named 'path'.")
         keywords |= row_keywords(row, bearings, time_format)
     except ValueError as error:
-        return Entry(path, keywords | {"machine": row.get("machine")}, {}, number, str(error))
+        return Entry(
+            path, keywords | {k: row.get(k) for k in ("machine", "point")}, {}, number, str(error)
+        )
     settings = {key: keywords.pop(key) for key in MONITOR_COLUMNS if key in keywords}
     return Entry(path, keywords, settings, number)

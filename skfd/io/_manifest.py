@@ -21,8 +21,8 @@ from skfd.recordings import MAX_CHANNELS, ORDER_FIELDS, Bearing
 Row = dict[str, Any]
 
 MONITOR_COLUMNS = ("baseline", "iso_group", "mounting")
-_NUMBERS = ("rpm", "fs", "pulses_per_rev", "iso_group")
-_TEXTS = ("path", "bearing", "label", "machine", "time", "name", "channel", "unit")
+_NUMBERS = ("rpm", "fs", "load", "pulses_per_rev", "iso_group")
+_TEXTS = ("path", "bearing", "label", "machine", "point", "time", "name", "channel", "unit")
 _COLUMNS = {n.replace("_", ""): n for n in (*_NUMBERS, *_TEXTS, *ORDER_FIELDS, *MONITOR_COLUMNS)}
 _COLUMNS |= {"file": "path", "filename": "path", "date": "time", "timestamp": "time"}
 _TITLE_ROWS = 50  # of a workbook, in which a manifest's header is looked for
@@ -56,7 +56,7 @@ def manifest_rows(manifest: Path | pd.DataFrame, encoding: str) -> dict[int, Row
     filled = {
         n: {k: v for k, v in row.items() if k and not _is_empty(v)} for n, row in rows.items()
     }
-    return {number: row for number, row in filled.items() if row}
+    return {n: row for n, row in filled.items() if row.keys() & _COLUMNS.values()}
 
 
 def _is_empty(cell: Any) -> bool:
@@ -64,7 +64,9 @@ def _is_empty(cell: Any) -> bool:
 
 
 def _column_name(cell: Any) -> str:
-    return _COLUMNS.get(re.sub(r"[(\[].*|[\s_]", "", str(cell).casefold()), "")
+    """Return the keyword that a header stands for, or else the header, which names a fact."""
+    text = str(cell).strip()
+    return _COLUMNS.get(re.sub(r"[(\[].*|[\s_]", "", text.casefold()), text)
 
 
 def _text(path: Path, encoding: str, *, whole: bool) -> str:
@@ -92,7 +94,9 @@ def _read_manifest(path: Path, encoding: str) -> dict[int, Row]:
             f"{path} is not {encoding} text. Save it as UTF-8, or pass encoding='cp1252'."
         )
     start, sep, header = _find_header(lines)
-    if repeated := [name for name in header if name and header.count(name) > 1]:
+    if repeated := [
+        name for name in header if name in _COLUMNS.values() and header.count(name) > 1
+    ]:
         raise ValueError(f"{path} has two columns for {repeated[0]!r}. Keep one.")
     rows: dict[int, Row] = {}
     reader = csv.reader(
@@ -133,7 +137,9 @@ def _number(cell: Any, column: str) -> float:
 
 def row_keywords(cells: Row, bearings: Mapping[Any, Bearing], time_format: str | None) -> Row:
     """Turn a row's cells into the values that they stand for."""
-    cells = dict(cells)
+    facts = {name: cell for name, cell in cells.items() if name not in _COLUMNS.values()}
+    cells = {name: cell for name, cell in cells.items() if name not in facts}
+    cells |= {"facts": facts} if facts else {}
     orders = {name: _number(cells.pop(name), name) for name in ORDER_FIELDS if name in cells}
     if orders and not {"bpfo", "bpfi"} <= set(orders):
         raise ValueError("a bearing needs both bpfo and bpfi.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import csv
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,9 @@ def read_recording(
     name: str | None = None,
     machine: str | None = None,
     time: Any = None,
+    point: str | None = None,
+    load: float | None = None,
+    facts: Mapping[str, Any] | None = None,
     unit: str | None = None,
     pulses_per_rev: float | None = None,
     speed_column: Key | None = None,
@@ -69,7 +72,7 @@ def read_recording(
         and a row number. By default the columns that hold vibration.
     rpm : float or array-like, optional
         As in :class:`Recording`. By default the file's speed column, if it has one.
-    bearing, label, machine, time
+    bearing, label, machine, time, point, load, facts
         As in :class:`Recording`.
     name, unit : str, optional
         By default the file's name, and the unit that it states.
@@ -94,6 +97,10 @@ def read_recording(
     -------
     Recording
         With a 1-D signal for one channel, and (n_channels, n_samples) for several.
+
+    See Also
+    --------
+    read_recordings : Reads a folder, or the files of a manifest.
     """
     path = Path(path).expanduser()
     check_choice(time_unit, "time_unit", [None, *SECONDS])
@@ -120,7 +127,7 @@ def read_recording(
         names = None
     return Recording(
         signal if channels[1:] else signal[0], fs, rpm, bearing, label, name or path.name,
-        machine, time, unit or stated_unit, names,
+        machine, time, unit or stated_unit, names, point, load, facts or {},
     )  # fmt: skip
 
 

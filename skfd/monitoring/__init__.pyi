@@ -1,9 +1,7 @@
-from ._actions import action as action
-from ._assessment import NO_DATA as NO_DATA
-from ._iso import zone_boundaries as zone_boundaries
-from ._measurements import Measurement as Measurement
-from ._measurements import bearing_fault as bearing_fault
-from ._measurements import measure_recordings as measure_recordings
-from ._monitor import ASSESSMENT_COLUMNS as ASSESSMENT_COLUMNS
+from ._history import ASSESSMENT_COLUMNS as ASSESSMENT_COLUMNS
+from ._history import Period as Period
+from ._history import add_period as add_period
+from ._history import follow as follow
+from ._history import learn_periods as learn_periods
+from ._levels import level_table as level_table
 from ._monitor import Monitor as Monitor
-from ._watch import ALERT as ALERT

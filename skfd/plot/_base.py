@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import cycle
 from typing import Any, Self
 
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
-from numpy.typing import NDArray
 
-from skfd.recordings import condition_of, require_windows
+from skfd.evidence import Evidence
+from skfd.recordings import Channel, condition_of
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLORS = {"normal": "#009E73", "inner": "#D55E00", "outer": "#0072B2", "ball": "#CC79A7"}
@@ -25,7 +24,18 @@ class Display:
     _size = (7.5, 4.0)
 
     def plot(self, ax: Axes | None = None) -> Self:
-        """Draw on ``ax``, or on a new figure."""
+        """Draw what the display holds.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        display
+            With ``ax_`` and ``figure_``.
+        """
         if ax is None:
             _, ax = plt.subplots(figsize=self._size, layout="constrained")
         self._draw(ax)
@@ -50,14 +60,24 @@ def class_colors(labels: Iterable[Any]) -> dict[Any, Any]:
     return dict(zip(conditions, cycle(f"C{i}" for i in range(10)), strict=False))
 
 
-def one_machine(X: Any) -> NDArray[np.void]:
-    """Return the windows, or raise if they are of several machines."""
-    X = require_windows(X, "X")
-    if len(machines := set(X["machine"].tolist())) > 1:
-        raise ValueError(
-            f"X holds the machines {sorted(machines)}. Choose one: X[X['machine'] == name]."
-        )
-    return X
+def one_point(recordings: Sequence[Evidence]) -> str:
+    """Return the name of the recordings' machine and point, or raise if they are of several."""
+    for field in "machine", "point":
+        if len(names := {getattr(e.identity, field) or "" for e in recordings}) > 1:
+            raise ValueError(
+                f"X holds the {field}s {sorted(names)}. Choose one, as in X[X['{field}'] == name]."
+            )
+    identity = recordings[0].identity
+    return " ".join(filter(None, [identity.machine, identity.point]))
+
+
+def channel_number(evidence: Evidence, channel: Channel) -> int:
+    """Return the position of a channel that is given by its name or its number."""
+    if channel in evidence.channels:
+        return evidence.channels.index(channel)
+    if channel not in range(len(evidence.channels)):
+        raise ValueError(f"channel must be one of {evidence.channels}; got {channel!r}.")
+    return int(channel)
 
 
 def label_time_axis(ax: Axes, index: pd.Index) -> None:

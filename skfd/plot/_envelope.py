@@ -12,22 +12,14 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
-from skfd.diagnosis import FaultLineReader, find_in_recording, most_faulty, running_windows
-from skfd.features import stated_facts
-from skfd.plot._base import COLORS, Display, plain
-from skfd.recordings import (
-    Recording,
-    covering_windows,
-    require_windows,
-    rows_by_recording,
-    upgrade_windows,
-)
+from skfd.evidence import Evidence, gather_evidence, pretrained_network
+from skfd.plot._base import COLORS, Display, channel_number, plain
+from skfd.recordings import Channel, Recording
 from skfd.signal import AXES
 
 _FOUND = "#E69F00"  # a colour that no condition has
-_LINE_SHAPE = (
-    np.array([0.5, 1, 1.1, 1, 0.5]) / 2.3
-)  # half bins, scaled to keep a sharp line's height
+# A line's power over five half bins, scaled so that a sharp line keeps its height.
+_LINE_SHAPE = np.array([0.5, 1, 1.1, 1, 0.5]) / 2.3
 _HARMONICS = np.arange(1, 4)
 _MARGIN = 3.4  # times the highest fault frequency: room for its third harmonic's sidebands
 _BLIND_ORDERS = 20  # shown if there is neither a bearing nor a line
@@ -62,44 +54,88 @@ class EnvelopeSpectrumDisplay(Display):
 
     @classmethod
     def from_recording(cls, recording: Recording, *, ax: Axes | None = None) -> Self:
-        """Draw a recording that has a speed."""
-        return cls.from_windows(covering_windows(recording), ax=ax)
+        """Draw a recording, in the channel and the band that show the most.
+
+        Parameters
+        ----------
+        recording : Recording
+            It needs a speed.
+        ax : matplotlib Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        display
+            With ``ax_`` and ``figure_``.
+        """
+        return cls.from_windows(recording, ax=ax)
 
     @classmethod
     def from_windows(cls, X: Any, *, ax: Axes | None = None) -> Self:
-        """Draw the windows of one recording, in the channel and band that show the most."""
-        X = require_windows(X, "X")
-        if len(rows_by_recording(X)) > 1:
-            raise ValueError("X holds several recordings. Choose one: X[X['name'] == name].")
-        reader, facts = FaultLineReader().load(), stated_facts(X)
-        rows = np.flatnonzero(running_windows(X))
-        if (found := most_faulty(find_in_recording(reader, X, rows, facts))) is None:
-            reader.fit(X)  # which says what is missing
-            raise ValueError("These windows cannot show a fault: check their speed and rate.")
+        """Draw the windows of one recording, in the channel and the band that show the most.
 
-        shaft, line, orders = found.rpm / 60, found.shown_line, facts.orders[0]
-        faults = (
-            {} if np.isnan(orders[0]) else dict(zip(AXES, (shaft * orders).tolist(), strict=False))
-        )
-        lines = [] if np.isnan(line) else (line * _HARMONICS).tolist()
-        spacing = found.cage if found.condition == "ball" else shaft
+        Parameters
+        ----------
+        X : windows
+            They need a speed.
+        ax : matplotlib Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        display
+            With ``ax_`` and ``figure_``.
+        """
+        evidence, *others = gather_evidence(X, pretrained_network())
+        if others:
+            raise ValueError("X holds several recordings. Choose one: X[X['name'] == name].")
+        return cls.from_evidence(evidence, ax=ax)
+
+    @classmethod
+    def from_evidence(
+        cls, evidence: Evidence, *, channel: Channel | None = None, ax: Axes | None = None
+    ) -> Self:
+        """Draw what was measured for a verdict or a status.
+
+        Parameters
+        ----------
+        evidence : Evidence
+            Of a recording with a speed.
+        channel : str or int, optional
+            By default the one that shows the most.
+        ax : matplotlib Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        display
+            With ``ax_`` and ``figure_``.
+        """
+        identity = evidence.identity
+        if (reading := evidence.reading) is None:
+            why = evidence.unread or "has no signal from a running machine"
+            raise ValueError(f"{identity.name or 'The recording'} {why}.")
+        number = reading.line.channel if channel is None else channel_number(evidence, channel)
+        shaft, spectrum = reading.rpm / 60, evidence.envelope[number]
+        lines: list[float] = []
+        if own := evidence.reading_of(number):
+            spectrum = own.depths
+            lines = [] if np.isnan(own.order) else (own.line.hz * _HARMONICS).tolist()
+        spacing = own.cage if own and own.condition == "ball" else shaft
         sidebands = [hz + side * spacing for hz in lines for side in (-1, 1)]
-        frequencies = np.arange(len(found.carrier.depths)) * found.hz
+        stated = zip(AXES, (shaft * evidence.orders).tolist(), strict=False)
+        faults = {fault: hz for fault, hz in stated if not np.isnan(hz)}
+        frequencies = np.arange(len(spectrum)) * evidence.envelope_hz
         top = _MARGIN * max([*faults.values(), *lines[:1]], default=_BLIND_ORDERS * shaft / _MARGIN)
 
-        first = upgrade_windows(X[:1])[0]
-        parts = [f"{first['machine']} {first['name']}".strip()]
-        if len(first["channels"]) > 1:
-            parts.append(
-                f"channel {first['channels'][found.carrier.channel] or found.carrier.channel}"
-            )
+        parts = [" ".join(filter(None, [identity.machine, identity.point, identity.name]))]
+        parts += [f"channel {evidence.channels[number]}"] if evidence.channels[1:] else []
         title = ", ".join(filter(None, parts))
-        title += f" at {found.rpm:.0f} rpm ({'measured' if found.confirmed else 'stated'})"
+        title += f" at {reading.rpm:.0f} rpm ({'measured' if reading.confirmed else 'stated'})"
         shown = frequencies <= top
-        depths = 2 * _whole_lines(found.carrier.depths)[shown]  # a depth m makes two lines of m / 2
-        return cls(frequencies[shown], depths, faults, title.strip(), lines, sidebands, shaft).plot(
-            ax
-        )
+        depths = 2 * _whole_lines(spectrum.astype(float))[shown]  # a depth m makes two lines of m/2
+        display = cls(frequencies[shown], depths, faults, title.strip(), lines, sidebands, shaft)
+        return display.plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         (self.line_,) = ax.plot(self.frequencies, 100 * self.depths, color="black", linewidth=0.9)

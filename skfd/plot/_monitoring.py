@@ -10,16 +10,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from skfd.features import stated_facts
-from skfd.monitoring import measure_recordings
-from skfd.plot._base import COLORS, Display, label_time_axis, one_machine, plain
-from skfd.recordings import identities, rows_by_recording, stretches, time_index, upgrade_windows
-from skfd.signal import AXES, envelope_spectrum
-from skfd.utils import spread_sample
+from skfd.evidence import Evidence, gather_evidence, pretrained_network
+from skfd.plot._base import COLORS, Display, channel_number, label_time_axis, one_point, plain
+from skfd.recordings import time_index
+from skfd.signal import AXES
+from skfd.utils import Values, spread_sample
 
-_STATUS_COLORS = {"alert": "#E69F00", "danger": "#C00000", "no data": "#999999"}
+_STATUS_COLORS = {"watch": "#F0E442", "alert": "#E69F00", "danger": "#C00000", "no data": "#999999"}
 _WATERFALL_ROWS, _WATERFALL_BINS = 400, 500  # about a figure's pixels
-_WATERFALL_SAMPLES = 2**17  # of each recording, which resolve more than those bins
 _LINE_COLORS = ("#0072B2", "#000000", "#009E73", "#CC79A7")
 _LEAST_TOP = 30  # percent, so that a healthy spectrum does not look dramatic
 _BLIND_HZ = 1000  # shown if the bearing or the speed is not known
@@ -57,13 +55,29 @@ class IndicatorTrendDisplay(Display):
         channel: str | int | None = None,
         ax: Axes | None = None,
     ) -> Self:
-        """Draw a fitted :class:`~skfd.Monitor`'s view of one machine's windows.
+        """Draw a monitor's view of one point of one machine.
 
-        By default these are the channel and the indicator that its alerts name most, and the
-        one that comes nearest to danger.
+        Parameters
+        ----------
+        monitor : Monitor
+            A fitted one.
+        X : list of Recording, or windows
+            The point's history.
+        indicators : list of str, optional
+            By default the one that the alerts name most, and the one that comes nearest to danger.
+        channel : str or int, optional
+            By default that of the latest alert.
+        ax : matplotlib Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        display
+            With ``ax_`` and ``figure_``.
         """
-        measured = measure_recordings(one_machine(X), monitor.n_jobs)
-        tables = monitor.assess(measured), monitor.indicators(measured)
+        recordings = gather_evidence(X, pretrained_network(), monitor.n_jobs)
+        one_point(recordings)
+        tables = monitor.assess(recordings), monitor.indicators(recordings)
         return cls.from_tables(*tables, indicators=indicators, channel=channel, ax=ax)
 
     @classmethod
@@ -76,13 +90,30 @@ class IndicatorTrendDisplay(Display):
         channel: str | int | None = None,
         ax: Axes | None = None,
     ) -> Self:
-        """Draw what a monitor's ``assess`` and ``indicators`` returned for one machine."""
+        """Draw what a monitor returned for one point of one machine.
+
+        Parameters
+        ----------
+        table, levels : DataFrame
+            From ``assess`` and from ``indicators``.
+        indicators, channel
+            As in :meth:`from_estimator`.
+        ax : matplotlib Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        display
+            With ``ax_`` and ``figure_``.
+        """
         named = table.dropna(subset="indicator")
         if named.empty:
             raise ValueError(f"There is no trend to draw: {table['reason'].iloc[0]}.")
         if (alerts := named["status"] != "ok").any():
             named = named[alerts]
-        channel = named["channel"].mode()[0] if channel is None else channel
+        if channel is None:
+            channel = named.sort_values("time", kind="stable")["channel"].iloc[-1]
+        named = named[named["channel"] == channel] if channel in set(named["channel"]) else named
         if not (own := levels["channel"] == channel).any():
             raise ValueError(f"channel must be one of {levels['channel'].unique().tolist()}.")
         levels = levels[own].set_index("indicator", append=True)
@@ -101,7 +132,8 @@ class IndicatorTrendDisplay(Display):
             for column in ("level", "alert", "danger")
         )  # fmt: skip
         status = table["status"].set_axis(times).sort_index()
-        title = f"{table['machine'].fillna('').iloc[0]} channel {channel}".strip()
+        names = table.reindex(columns=["machine", "point"]).iloc[0].dropna()
+        title = " ".join([*names, f"channel {channel}"])
         return cls(rises, alert, danger, status, title).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
@@ -146,29 +178,36 @@ class EnvelopeWaterfallDisplay(Display):
 
     @classmethod
     def from_windows(cls, X: Any, *, channel: str | int = 0, ax: Axes | None = None) -> Self:
-        """Draw up to 400 of one machine's recordings. ``channel`` is a name or a number."""
-        X = one_machine(X)
-        names = upgrade_windows(X[:1])["channels"][0].tolist()
-        if channel not in [*filter(None, names), *range(len(names))]:
-            raise ValueError(f"channel must be a number under {len(names)} or one of {names}.")
-        number = names.index(channel) if isinstance(channel, str) else channel
-        groups, facts = rows_by_recording(X), stated_facts(X)
-        times = time_index(identities(X, groups)["time"])
-        shown = spread_sample(np.argsort(times), _WATERFALL_ROWS)
+        """Draw up to 400 recordings of one point of one machine.
 
-        lines = np.median(facts.orders[:, :3] * facts.shaft[:, None], axis=0)
+        Parameters
+        ----------
+        X : list of Recording, or windows
+            The point's history.
+        channel : str or int, default=0
+            A name or a number.
+        ax : matplotlib Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        display
+            With ``ax_`` and ``figure_``.
+        """
+        recordings = gather_evidence(X, pretrained_network())
+        title = f"{one_point(recordings)} channel {channel}".strip()
+        times = time_index([evidence.identity.time for evidence in recordings])
+        shown = spread_sample(np.argsort(times), _WATERFALL_ROWS)
+        lines = np.median([e.orders[:3] * e.rpm / 60 for e in recordings], axis=0)
         faults = {} if np.isnan(lines).any() else dict(zip(AXES, lines.tolist(), strict=True))
         edges = np.linspace(0, 3.4 * lines.max() if faults else _BLIND_HZ, _WATERFALL_BINS + 1)
-        rows = []
-        for own in (groups[i] for i in shown):
-            signal = next(stretches(X, own, _WATERFALL_SAMPLES)).signal(X)[number]
-            rows.append(envelope_spectrum(signal, facts.fs[own[0]], facts.sensor_fs[own[0]], edges))
+        rows = [_deepest(recordings[i], channel, edges) for i in shown]
         depths = pd.DataFrame(rows, times[shown], (edges[1:] + edges[:-1]) / 2)
-        return cls(depths, faults, f"{X['machine'][0]} channel {channel}".strip()).plot(ax)
+        return cls(depths, faults, title).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         percent = 100 * self.depths.to_numpy().T
-        top = max(_LEAST_TOP, np.nanquantile(percent, 0.999))
+        top = max(_LEAST_TOP, np.quantile(np.nan_to_num(percent), 0.999))
         self.im_ = ax.pcolormesh(
             self.depths.index, self.depths.columns, percent, cmap="Greys", vmin=0, vmax=top
         )
@@ -182,3 +221,10 @@ class EnvelopeWaterfallDisplay(Display):
         ax.set(ylabel="Frequency (Hz)", title=plain(self.title))
         if self.fault_frequencies:
             ax.legend(loc="upper left", fontsize="small")
+
+
+def _deepest(evidence: Evidence, channel: str | int, edges: Values) -> Values:
+    """Return the greatest depth of modulation between these Hz, or NaN where it is not known."""
+    depths = np.r_[evidence.envelope[channel_number(evidence, channel)], np.nan]
+    bins = np.fmin(np.rint(edges / evidence.envelope_hz), len(depths) - 1).astype(np.intp)
+    return 2 * np.fmax.reduceat(depths, bins)[:-1]  # a depth m makes two lines of m / 2

@@ -8,9 +8,9 @@ from typing import Any, Self
 import pandas as pd
 from matplotlib.axes import Axes
 
-from skfd.diagnosis import recording_probabilities, window_votes
-from skfd.plot._base import Display, class_colors, label_time_axis, one_machine, plain
-from skfd.recordings import identities, rows_by_recording, time_index
+from skfd.diagnosis import Consultant, sound_probabilities, verdict_rows
+from skfd.plot._base import Display, class_colors, label_time_axis, one_point, plain
+from skfd.recordings import time_index
 
 
 @dataclass(eq=False)
@@ -29,14 +29,33 @@ class FaultTrendDisplay(Display):
 
     @classmethod
     def from_estimator(cls, model: Any, X: Any, *, ax: Axes | None = None) -> Self:
-        """Draw a point per recording at its ``time``, or per window if there is one recording."""
-        X = one_machine(X)
-        if len(recordings := rows_by_recording(X)) == 1:
-            seconds = pd.Index(X["start"], name="Time in the recording (s)")
-            table = pd.DataFrame(window_votes(model, X), seconds, model.classes_)
+        """Draw a point for each recording at its time, or for each window of a single one.
+
+        Parameters
+        ----------
+        model : fitted classifier or None
+            As in :func:`~skfd.diagnose`.
+        X : list of Recording, or windows
+            Of one point of one machine.
+        ax : matplotlib Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        display
+            With ``ax_`` and ``figure_``.
+        """
+        consultant = Consultant(model)
+        recordings, opinions = consultant.study(X)
+        one_point(recordings)
+        if len(recordings) == 1:
+            seconds, proba = consultant.by_window(X)
+            times = pd.Index(seconds, name="Time in the recording (s)")
         else:
-            times = time_index(identities(X, recordings)["time"])
-            table = pd.DataFrame(recording_probabilities(model, X), times, model.classes_)
+            rows = verdict_rows(recordings, opinions, consultant.baselines)
+            proba = sound_probabilities(opinions, (row["code"] for row in rows))
+            times = time_index([evidence.identity.time for evidence in recordings])
+        table = pd.DataFrame(proba, times, consultant.labels)
         return cls(table.sort_index()).plot(ax)
 
     def _draw(self, ax: Axes) -> None:

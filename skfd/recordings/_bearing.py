@@ -101,6 +101,11 @@ class Bearing:
             In any one unit.
         contact_angle : float, default=0
             In degrees.
+
+        Returns
+        -------
+        Bearing
+            With all four orders.
         """
         check_count(n_balls, "n_balls", at_least=3)
         check_number(ball_diameter, "ball_diameter", above=0)
@@ -124,7 +129,22 @@ class Bearing:
         *,
         rpm: float,
     ) -> Bearing:
-        """Convert a data sheet's frequencies in Hz, stated at ``rpm``, to orders."""
+        """Convert a data sheet's frequencies to orders.
+
+        Parameters
+        ----------
+        bpfo, bpfi : float
+            Ball pass frequency of the outer and of the inner race, in Hz.
+        bsf, ftf : float, optional
+            Ball spin and cage frequency, in Hz.
+        rpm : float
+            The speed at which the sheet states them.
+
+        Returns
+        -------
+        Bearing
+            With the orders that were given.
+        """
         shaft = check_number(rpm, "rpm", above=0) / 60
         return cls(
             bpfo / shaft,

@@ -12,23 +12,23 @@ from numpy.typing import NDArray
 from skfd.utils import is_windows
 
 ORDER_FIELDS = ("bpfo", "bpfi", "bsf", "ftf")
-TEXT_LIMITS = {"name": 256, "machine": 64, "unit": 16, "channels": 64}
+TEXT_LIMITS = {"name": 256, "machine": 64, "point": 64, "unit": 16, "channels": 64}
 # What the `time` field holds: the user's own number, or POSIX seconds of a date.
 _NUMBER, LOCAL_DATE, UTC_DATE = range(3)
-_SAMPLES_PER_PACE = 256  # tens of points a second, which is faster than a shaft's speed changes
+SAMPLES_PER_PACE = 256  # tens of points a second, which is faster than a shaft's speed changes
 
 
 def window_dtype(n_channels: int, n_samples: int) -> np.dtype[np.void]:
     """Return the fixed, aligned record of one window."""
-    numbers = ("time", "start", "fs", "sensor_fs", "rpm", *ORDER_FIELDS)
+    numbers = ("time", "start", "fs", "sensor_fs", "rpm", "load", *ORDER_FIELDS)
     return np.dtype(
         [
             ("signal", np.float32, (n_channels, n_samples)),
             ("recording", np.int64),
-            *((name, f"U{TEXT_LIMITS[name]}") for name in ("name", "machine", "unit")),
+            *((name, f"U{TEXT_LIMITS[name]}") for name in ("name", "machine", "point", "unit")),
             ("channels", f"U{TEXT_LIMITS['channels']}", (n_channels,)),
             *((name, np.float64) for name in numbers),
-            ("pace", np.float32, (2 + n_samples // _SAMPLES_PER_PACE,)),
+            ("pace", np.float32, (2 + n_samples // SAMPLES_PER_PACE,)),
             ("clipped", np.float32, (n_channels,)),
             ("n_values", np.float32, (n_channels,)),
             ("time_kind", np.uint8),
@@ -40,7 +40,8 @@ def window_dtype(n_channels: int, n_samples: int) -> np.dtype[np.void]:
 def blank_windows(n_windows: int, n_channels: int, n_samples: int) -> NDArray[np.void]:
     """Return windows of zeros about which nothing is known."""
     X = np.zeros(n_windows, window_dtype(n_channels, n_samples))
-    for name in ("time", "fs", "sensor_fs", "rpm", "pace", "clipped", "n_values", *ORDER_FIELDS):
+    unknown = ("time", "fs", "sensor_fs", "rpm", "load", "pace", "clipped", "n_values")
+    for name in (*unknown, *ORDER_FIELDS):
         X[name] = np.nan
     return X
 
@@ -54,6 +55,11 @@ def upgrade_windows(X: NDArray[np.void]) -> NDArray[np.void]:
     ----------
     X : windows
         From :func:`make_windows`, of any version.
+
+    Returns
+    -------
+    windows
+        A copy in which the newer fields are empty, or ``X`` itself if it has them all.
     """
     shape = require_windows(X, "X")["signal"].shape
     if X.dtype == window_dtype(*shape[1:]):
@@ -89,7 +95,8 @@ def require_windows(X: Any, name: str) -> NDArray[np.void]:
 def rows_by_recording(X: NDArray[np.void]) -> list[NDArray[np.intp]]:
     """Return the row numbers of each recording, in order of first appearance."""
     # The same samples may have been listed twice, under different names.
-    keys = pd.DataFrame({name: X[name] for name in ("recording", "name", "machine", "time")})
+    fields = {"recording", "name", "machine", "point", "time"} & set(X.dtype.names or ())
+    keys = pd.DataFrame({name: X[name] for name in fields})
     numbers = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
     return np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
 
@@ -107,29 +114,3 @@ def recording_times(X: NDArray[np.void], rows: Sequence[int]) -> pd.Series:
         )
     microseconds = np.round(times * 1e6)
     return pd.Series(pd.to_datetime(microseconds, unit="us", utc=kinds == {UTC_DATE}))
-
-
-def pick_channel(X: NDArray[np.void], channel: int) -> NDArray[np.void]:
-    """Return windows that hold only one of the channels."""
-    X = upgrade_windows(X)
-    picked = blank_windows(len(X), 1, X["signal"].shape[2])
-    for name in X.dtype.names or ():
-        by_channel = name in ("signal", "channels", "clipped", "n_values")
-        picked[name] = X[name][:, channel : channel + 1] if by_channel else X[name]
-    return picked
-
-
-def identities(X: NDArray[np.void], groups: Sequence[NDArray[np.intp]]) -> pd.DataFrame:
-    """Return the name, the machine and the time of each recording, given its rows."""
-    first = [rows[0] for rows in groups]
-    names = {
-        field: [str(text) or None for text in X[field][first]] for field in ("name", "machine")
-    }
-    return pd.DataFrame(names | {"time": recording_times(X, first)})
-
-
-def time_index(times: pd.Series) -> pd.Index:
-    """Return the recordings' times for a plot's axis, or their numbers if any has none."""
-    if times.notna().all() and times.dtype != object:
-        return pd.Index(times, name="Time")
-    return pd.RangeIndex(len(times), name="Recording")

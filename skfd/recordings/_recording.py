@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from numbers import Real
@@ -48,6 +48,14 @@ class Recording:
         Of the samples, such as ``"g"``, ``"m/s²"`` or ``"mm/s"``.
     channels : sequence of str, optional
         A name for each channel, by which verdicts refer to it.
+    point : str, optional
+        Where on the machine it was measured, such as ``"motor DE"``. Each point has its own
+        speed, bearing and history.
+    load : float, optional
+        Any number that says how hard the machine was working, such as its current or its flow.
+    facts : mapping, optional
+        Anything else that is known, by name. Each becomes a column of the results. Windows do
+        not carry them.
 
     Attributes
     ----------
@@ -74,6 +82,9 @@ class Recording:
     time: Any = None
     unit: str | None = None
     channels: Sequence[str] | None = None
+    point: str | None = None
+    load: float | None = None
+    facts: Mapping[str, Any] = field(default_factory=dict)
     id: int = field(init=False)
     start: float = field(init=False, default=0.0)
 
@@ -82,6 +93,8 @@ class Recording:
             self._set(fs=check_number(self.fs, "fs (in Hz)", above=0))
             self._set(signal=_as_signal(self.signal, self.fs), time=as_time(self.time))
             self._set(rpm=_as_speed(self.rpm), channels=_as_names(self.channels, self.n_channels))
+            load = None if pd.isna(self.load) is True else check_number(self.load, "load")
+            self._set(load=load, facts=_as_facts(self.facts))
             if not isinstance(self.unit, str | None):
                 raise ValueError(f"unit must be one text for all channels; got {self.unit!r}.")
             if not isinstance(self.bearing, Bearing | None):
@@ -92,12 +105,16 @@ class Recording:
         digest = hashlib.sha256(np.ascontiguousarray(self.signal).data).digest()
         self._set(id=int.from_bytes(digest[:8], "little") >> 1)
 
-    def _set(self, **fields: Any) -> None:
-        for name, value in fields.items():
+    def _set(self, **values: Any) -> None:
+        for name, value in values.items():
             object.__setattr__(self, name, value)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A recording that an earlier skfd pickled has no facts.
+        self._set(**{"facts": {}} | state)
+
     def __repr__(self) -> str:
-        facts = ("name", "label", "machine", "fs", "unit")
+        facts = ("name", "label", "machine", "point", "fs", "unit")
         known = [f"{fact}={v!r}" for fact in facts if (v := getattr(self, fact)) is not None]
         if np.ndim(self.rpm):
             known.append(f"rpm={self.rpm.min():g} to {self.rpm.max():g}")
@@ -116,7 +133,18 @@ class Recording:
         return self.signal.shape[-1] / self.fs
 
     def split(self, fraction: float) -> tuple[Recording, Recording]:
-        """Cut in time, and return the first ``fraction`` and the rest."""
+        """Cut the recording in time.
+
+        Parameters
+        ----------
+        fraction : float
+            The share of the samples that goes to the first part.
+
+        Returns
+        -------
+        first, rest : Recording
+            The two parts, with the same facts.
+        """
         check_number(fraction, "fraction", above=0, below=1)
         cut = round(fraction * self.signal.shape[-1])
         return self._part(0, cut), self._part(cut, self.signal.shape[-1])
@@ -130,13 +158,41 @@ class Recording:
         return part
 
     def speeds_at(self, seconds: NDArray[Any], over: float = 0) -> NDArray[np.float64]:
-        """Return the stated rpm at these seconds from the first sample, or NaN if there is none.
+        """Look up the stated speed.
 
-        Each is the mean ``over`` this many seconds.
+        Parameters
+        ----------
+        seconds : ndarray
+            Times from the first sample.
+        over : float, default=0
+            Each speed is the mean over this many seconds.
+
+        Returns
+        -------
+        ndarray
+            The rpm at each time, or NaN if none is stated.
         """
         trace = np.atleast_1d(np.nan if self.rpm is None else self.rpm)
         trace = uniform_filter1d(trace, int(len(trace) * over / self.duration) | 1, mode="nearest")
         return np.interp(seconds, np.linspace(0, self.duration - 1 / self.fs, len(trace)), trace)
+
+
+def as_recordings(recordings: Recording | Iterable[Recording]) -> list[Recording]:
+    """Return one recording or several as a list, or raise if they are anything else."""
+    listed = [recordings] if isinstance(recordings, Recording) else list(recordings)
+    if not listed:
+        raise ValueError("No recordings were given. Check the filter or folder that made the list.")
+    if not all(isinstance(item, Recording) for item in listed):
+        raise TypeError("Expected Recording objects. Wrap an array as Recording(signal, fs).")
+    return listed
+
+
+def _as_facts(facts: Any) -> dict[str, Any]:
+    if not isinstance(facts, Mapping | None):
+        raise ValueError(f"facts must be a dictionary such as {{'area': 'north'}}; got {facts!r}.")
+    if "load" in (facts or {}):
+        raise ValueError("pass load= as an argument of its own, and not among the facts.")
+    return dict(facts or {})
 
 
 def _as_signal(values: Any, fs: float) -> NDArray[np.floating]:

@@ -20,11 +20,8 @@ from skfd.recordings._fields import (
     blank_windows,
     window_dtype,
 )
-from skfd.recordings._recording import Recording
+from skfd.recordings._recording import Recording, as_recordings
 from skfd.utils import check_memory, check_number
-
-# The least that a window holds unless the user chooses: half a second at 1,440 rpm and 8 kHz.
-_WINDOW_TURNS, _WINDOW_SAMPLES = 12, 4000
 
 
 def make_windows(
@@ -60,8 +57,8 @@ def make_windows(
     -------
     X : structured ndarray of shape (n_windows,)
         ``X["signal"]`` is float32 of shape (n_windows, n_channels, n_samples). The
-        other fields are ``recording`` (a hash), ``name``, ``machine``, ``time``,
-        ``start`` (seconds into the recording), ``fs``, ``sensor_fs`` (before
+        other fields are ``recording`` (a hash), ``name``, ``machine``, ``point``,
+        ``time``, ``load``, ``start`` (seconds into the recording), ``fs``, ``sensor_fs`` (before
         resampling), ``rpm`` (the window's mean), ``pace`` (a trace's course over
         the window, relative to that), ``bpfo``, ``bpfi``, ``bsf``, ``ftf``, ``unit``,
         ``channels``, and two facts of each raw channel: ``clipped`` (the share of it at its
@@ -76,7 +73,7 @@ def make_windows(
     >>> X["signal"].shape, X["start"][:3]
     ((7, 1, 6000), array([0.  , 0.25, 0.5 ]))
     """
-    recordings = _as_list(recordings)
+    recordings = as_recordings(recordings)
     titles = [_title(recording, i) for i, recording in enumerate(recordings)]
     check_number(duration, "duration (in seconds)", above=0)
     rate = _common_rate(recordings, titles) if fs is None else check_number(fs, "fs", above=0)
@@ -117,14 +114,6 @@ def make_windows(
     return X, np.repeat(_label_array([r.label for r in recordings]), counts)
 
 
-def covering_windows(recording: Recording) -> NDArray[np.void]:
-    """Cut one recording into windows whose length suits its own speed and rate."""
-    n_samples = recording.signal.shape[-1]
-    turns = recording.duration * np.mean(0 if recording.rpm is None else recording.rpm) / 60
-    count = max(1, int(min(turns / _WINDOW_TURNS, n_samples / _WINDOW_SAMPLES)))
-    return make_windows(recording, duration=n_samples // count / recording.fs, keep_dead=True)[0]
-
-
 def split_recordings(
     recordings: Recording | Iterable[Recording], fraction: float = 0.6
 ) -> tuple[list[Recording], list[Recording]]:
@@ -142,17 +131,8 @@ def split_recordings(
     first, rest : list of Recording
         The parts for fitting and for testing.
     """
-    parts = [recording.split(fraction) for recording in _as_list(recordings)]
+    parts = [recording.split(fraction) for recording in as_recordings(recordings)]
     return [first for first, _ in parts], [rest for _, rest in parts]
-
-
-def _as_list(recordings: Recording | Iterable[Recording]) -> list[Recording]:
-    listed = [recordings] if isinstance(recordings, Recording) else list(recordings)
-    if not listed:
-        raise ValueError("No recordings were given. Check the filter or folder that made the list.")
-    if not all(isinstance(item, Recording) for item in listed):
-        raise TypeError("Expected Recording objects. Wrap an array as Recording(signal, fs).")
-    return listed
 
 
 def _title(recording: Recording, position: int) -> str:
@@ -202,6 +182,7 @@ def _resample(recording: Recording, rate: float) -> NDArray[np.floating]:
 
 def _write_facts(part: NDArray[np.void], recording: Recording, title: str) -> None:
     part["recording"], part["sensor_fs"] = recording.id, recording.fs
+    part["load"] = np.nan if recording.load is None else recording.load
     for name, limit in TEXT_LIMITS.items():
         value = getattr(recording, name)
         texts = [] if value is None else value if name == "channels" else [str(value)]

@@ -3,6 +3,8 @@ from ._diagnosing import diagnosed_route as diagnosed_route
 from ._monitoring import monitor_files as monitor_files
 from ._monitoring import monitored_route as monitored_route
 from ._route import Route as Route
+from ._route import point_of as point_of
 from ._route import route_entries as route_entries
-from ._route import rows_by_machine as rows_by_machine
+from ._route import rows_by_point as rows_by_point
+from ._work import Work as Work
 from ._work import in_parallel as in_parallel

@@ -6,24 +6,17 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from skfd.diagnosis import UNCERTAIN, Opinion, form_opinions, sound_probabilities, verdict_table
+from skfd.diagnosis import VERDICT_COLUMNS, Consultant, sound_probabilities, verdict_rows
+from skfd.evidence import Evidence
+from skfd.findings import UNCERTAIN, URGENCY, Opinion
 from skfd.io import Entry, Files
-from skfd.monitoring import ALERT, action
-from skfd.recordings import CONDITIONS, Bearing, Recording, covering_windows, time_index
-from skfd.routes._route import (
-    URGENCY,
-    Route,
-    route_entries,
-    route_table,
-    rows_by_machine,
-    unread_row,
-)
-from skfd.routes._work import Analysis, Cache
+from skfd.recordings import Bearing, Recording, time_index
+from skfd.routes._route import Route, route_entries, route_table, rows_by_point, unread_row
+from skfd.routes._work import Cache, Work, identified
 
-_UNREAD = {"fault": UNCERTAIN, "uncertain": True, "code": "unreadable"}
+_UNREAD = {"fault": UNCERTAIN, "uncertain": True}
 
 
 def diagnose_files(
@@ -60,56 +53,51 @@ def diagnose_files(
     Returns
     -------
     DataFrame
-        One row per file, with the columns of :func:`diagnose`, and these: ``status`` (``"ok"``,
-        ``"alert"``, ``"uncertain"`` or ``"no data"``), ``action``, ``error`` (why the file gave
-        no result, or empty) and ``path``.
+        One row per file, with the columns of :func:`diagnose`, and these: ``error`` (why the file
+        gave no result, or empty) and ``path``. Such a file's ``status`` is ``"no data"``.
+
+    See Also
+    --------
+    monitor_files : Also compares each machine with its own past.
     """
     entries = route_entries(files, bearings, time_format, defaults)
-    return diagnosed_route(entries, model, cache, n_jobs, progress).table
+    return diagnosed_route(entries, model, Work(cache, n_jobs, progress)).table
 
 
-def diagnosed_route(
-    entries: list[Entry], model: Any, cache: Cache, n_jobs: int | None, progress: bool
-) -> Route:
-    """Judge each file. A machine's row is the latest of its most urgent ones."""
+def diagnosed_route(entries: list[Entry], model: Any, work: Work) -> Route:
+    """Judge each file. A point's row is the latest of its most urgent ones."""
     if model is not None and not hasattr(model, "classes_"):
         raise ValueError(f"model must be a fitted BearingDiagnoser; got {type(model).__name__}.")
-    results = Analysis(_opinion, cache, model).of_all(entries, n_jobs, progress)
-    rows = {i: _UNREAD | unread_row(r) for i, r in enumerate(results) if isinstance(r, str)}
+    consultant = Consultant(model)
+    if consultant.votes_on_windows:
+        studied, causes = work.run(entries, _study, model)
+        evidence = {i: identified(e, entries[i]) for i, (e, _) in studied.items()}
+        opinions = {i: opinion for i, (_, opinion) in studied.items()}
+    else:
+        evidence, causes = work.evidence(entries, consultant.network)
+        causes |= {i: f"{e.identity.name} {e.unread}." for i, e in evidence.items() if e.unread}
+        evidence = {i: e for i, e in evidence.items() if i not in causes}
+        opinions = dict(zip(evidence, consultant.opinions([*evidence.values()]), strict=True))
+
+    judged = verdict_rows([*evidence.values()], [*opinions.values()], consultant.baselines)
+    rows = dict(zip(evidence, judged, strict=True))
+    rows |= {i: _UNREAD | unread_row(cause) for i, cause in causes.items()}
     headlines, trends = [], {}
-    for machine, own in rows_by_machine(entries).items():
-        read = [i for i in own if i not in rows]
-        table = verdict_table(model, [results[i].of_machine(machine) for i in read])
-        for i, row in zip(read, table.to_dict("records"), strict=True):
-            rows[i] = row | _advice(row, results[i])
-        if len(read) > 1:
-            times = pd.Series([entries[i].keywords["time"] for i in read])
-            trends[machine] = partial(_trend, model, [results[i] for i in read], table, times)
+    for place, own in rows_by_point(entries).items():
         headlines.append(min(reversed(own), key=lambda i: URGENCY.index(rows[i]["status"])))
-    columns = ["status", *table.columns, "action"]
-    return Route(entries, route_table(entries, rows, columns), headlines, trends)
+        if len(read := [i for i in own if i in evidence]) > 1:
+            trends[place] = partial(_trend, [(evidence[i], opinions[i], rows[i]) for i in read])
+    table = route_table(entries, rows, VERDICT_COLUMNS)
+    return Route(entries, table, evidence, headlines, trends)
 
 
-def _opinion(recording: Recording, model: Any) -> Opinion:
-    if recording.rpm is None:
-        raise ValueError(
-            f"{recording.name} has no speed. Pass rpm= (the nameplate's will do), or "
-            "pulses_per_rev= if it has a tachometer's column."
-        )
-    X = covering_windows(recording)
-    return form_opinions(model, X, [np.arange(len(X))])[0]
+def _study(recording: Recording, model: Any) -> tuple[Evidence, Opinion]:
+    (evidence,), (opinion,) = Consultant(model).study(recording)
+    return evidence, opinion
 
 
-def _trend(
-    model: Any, opinions: list[Opinion], table: pd.DataFrame, times: pd.Series
-) -> pd.DataFrame:
-    classes = sorted(CONDITIONS) if model is None else model.classes_
-    return pd.DataFrame(sound_probabilities(opinions, table), time_index(times), classes)
-
-
-def _advice(row: dict[str, Any], opinion: Opinion) -> dict[str, str]:
-    if row["uncertain"] or opinion.standing is None:
-        return {"status": UNCERTAIN, "action": "Look into the reason, and measure again."}
-    if opinion.standing.is_healthy:
-        return {"status": "ok", "action": "None."}
-    return {"status": "alert", "action": action(ALERT, opinion.standing.guess)}
+def _trend(history: list[tuple[Evidence, Opinion, dict[str, Any]]]) -> pd.DataFrame:
+    recordings, opinions, rows = zip(*history, strict=True)
+    times = time_index([evidence.identity.time for evidence in recordings])
+    proba = sound_probabilities(opinions, (row["code"] for row in rows))
+    return pd.DataFrame(proba, times, opinions[0].labels)

@@ -4,43 +4,49 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import pandas as pd
-from joblib import delayed
 
+from skfd.evidence import Evidence, pretrained_network
+from skfd.findings import NEEDS_WORK, NO_DATA, zone_boundaries
 from skfd.io import Entry, Files, has_ambiguous_date
 from skfd.monitoring import (
     ASSESSMENT_COLUMNS,
-    NO_DATA,
-    Measurement,
-    Monitor,
-    bearing_fault,
-    measure_recordings,
-    zone_boundaries,
+    Period,
+    add_period,
+    follow,
+    learn_periods,
+    level_table,
 )
-from skfd.recordings import Bearing, Recording, covering_windows
+from skfd.recordings import Bearing
 from skfd.routes._route import (
-    NEEDS_WORK,
+    Point,
     Route,
     route_entries,
     route_table,
-    rows_by_machine,
+    rows_by_point,
     time_key,
     unread_row,
 )
-from skfd.routes._work import Analysis, Cache, in_parallel
+from skfd.routes._work import Cache, Work
 from skfd.utils import check_count
 
-# By default the baseline is the first fifth of a machine's recordings, as in the benchmarks. A
+# By default the baseline is the first fifth of a point's recordings, as in the benchmarks. A
 # short history gives up to five, which show its scatter, but never more than half.
 _BASELINE_SHARE, _SHORT_BASELINE = 0.2, 5
 _MARKS = dict.fromkeys(["yes", "y", "true", "x", "1", "1.0"], "yes") | {"new": "new"}
 _MARKS |= dict.fromkeys(["no", "n", "false", "0", "0.0", "none"], "")
-_ALONE = "this is the machine's only recording, so there is nothing to compare it with"
+_ALONE = {
+    "status": NO_DATA,
+    "code": "no_baseline",
+    "reason": "there is nothing to compare this with: it is the only recording since the start or "
+    "a repair",
+    "action": "Measure again later.",
+}
 
 
 def monitor_files(
@@ -66,7 +72,7 @@ def monitor_files(
         As in :func:`read_recordings`. In a manifest's ``baseline`` column, ``yes`` marks the
         baseline's files, and ``new`` the first file after a repair.
     baseline : int, optional
-        How many of each machine's first recordings are its baseline. By default those that are
+        How many of each point's first recordings are its baseline. By default those that are
         marked, or else a fifth, and in a short history half, up to five.
     iso_group, mounting
         As in :class:`Monitor`. A manifest's columns of these names give them by machine.
@@ -88,92 +94,95 @@ def monitor_files(
         One row per file, with the columns of :meth:`Monitor.assess`, and these: ``baseline``
         (whether it is part of that), ``error`` (why the file gave no result, or empty) and
         ``path``.
+
+    See Also
+    --------
+    diagnose_files : Judges each file without the machine's past.
     """
     entries = route_entries(files, bearings, time_format, defaults)
-    return monitored_route(entries, baseline, iso_group, mounting, cache, n_jobs, progress).table
+    work = Work(cache, n_jobs, progress)
+    return monitored_route(entries, baseline, iso_group, mounting, work).table
 
 
 def monitored_route(
-    entries: list[Entry],
-    baseline: int | None,
-    iso_group: int | None,
-    mounting: str | None,
-    cache: Cache,
-    n_jobs: int | None,
-    progress: bool,
+    entries: list[Entry], count: int | None, iso_group: int | None, mounting: str | None, work: Work
 ) -> Route:
-    """Measure each file, and follow each machine."""
-    if baseline is not None:
-        check_count(baseline, "baseline")
+    """Measure each file, and follow each machine. ``count`` files make a baseline."""
+    if count is not None:
+        check_count(count, "baseline")
     if iso_group is not None and mounting is not None:
         zone_boundaries(iso_group, mounting, None)
-    machines, entries = rows_by_machine(entries), _placed(entries)
-    results = Analysis(_measurement, cache).of_all(entries, n_jobs, progress)
-    rows = {i: unread_row(r) for i, r in enumerate(results) if isinstance(r, str)}
+    points, entries = rows_by_point(entries), _placed(entries)
+    evidence, causes = work.evidence(entries, pretrained_network())
+    rows = {i: unread_row(cause) for i, cause in causes.items()}
+    machines: dict[str, list[list[int]]] = defaultdict(list)
+    for (machine, _), own in points.items():
+        machines[machine].append(own)
 
-    naming, periods = Analysis(_bearing_fault, cache), []
-    for own in machines.values():
-        settings = {"iso_group": iso_group, "mounting": mounting}
-        settings |= {k: v for i in own for k, v in entries[i].settings.items() if k in settings}
-        repairs = [n for n, i in enumerate(own) if n and _mark(entries[i]) == "new"]
-        for first, stop in pairwise([0, *repairs, len(own)]):
-            if read := [i for i in own[first:stop] if i not in rows]:
-                history = [_identified(results[i], entries[i], naming) for i in read]
-                chosen = _baseline(history, [_mark(entries[i]) for i in read], baseline)
-                periods.append(_Period(read, history, chosen, settings))
+    periods = {}
+    for machine, histories in machines.items():
+        stated = {"iso_group": iso_group, "mounting": mounting}
+        stated |= {k: v for own in histories for i in own for k, v in entries[i].settings.items()}
+        try:
+            boundaries = zone_boundaries(stated["iso_group"], stated["mounting"], machine)
+        except ValueError as error:
+            rows = {i: unread_row(str(error)) for own in histories for i in own} | rows
+            continue
+        periods[machine], judged = _follow(histories, entries, evidence, count, boundaries)
+        rows |= judged
 
-    trends, calls = {}, (delayed(period.assess)() for period in periods)
-    assessed = in_parallel(calls, len(entries), n_jobs if periods[1:] else 1)
-    for period, (monitor, table) in zip(periods, assessed, strict=True):
-        rows |= dict(zip(period.rows, table.to_dict("records"), strict=True))
-        trends[period.history[0].machine] = partial(_trend, monitor, table, period.history)
     table = route_table(entries, rows, [*ASSESSMENT_COLUMNS, "baseline"])
     table["baseline"] = table["baseline"].eq(True)
-    headlines = [_headline(own, table["status"], entries) for own in machines.values()]
-    return Route(entries, table, headlines, trends)
+    trends: dict[Point, Any] = {
+        point: partial(_trend, table, {i: evidence[i] for i in own if i in evidence}, periods)
+        for point, own in points.items()
+    }
+    headlines = [_headline(own, rows, entries) for own in points.values()]
+    return Route(entries, table, evidence, headlines, trends)
 
 
-@dataclass(frozen=True)
-class _Period:
-    """One machine's recordings from one repair to the next, in order of time."""
-
-    rows: list[int]
-    history: list[Measurement]
-    baseline: list[int]  # positions in the history
-    settings: dict[str, Any]
-
-    def assess(self) -> tuple[Monitor | None, pd.DataFrame]:
-        try:
-            monitor = Monitor(**self.settings).fit([self.history[i] for i in self.baseline])
-            table = monitor.assess(self.history)
-        except (ValueError, OSError) as error:
-            return None, pd.DataFrame([unread_row(str(error))] * len(self.history))
-        if len(table) == 1 and table["status"][0] == "ok":
-            table = table.assign(status=NO_DATA, reason=_ALONE, action="Measure again later.")
-        return monitor, table.assign(baseline=table.index.isin(self.baseline))
+def _follow(
+    histories: list[list[int]],
+    entries: list[Entry],
+    evidence: dict[int, Evidence],
+    count: int | None,
+    boundaries: tuple[float, ...] | None,
+) -> tuple[list[Period], dict[int, dict[str, Any]]]:
+    """Return one machine's periods and rows, given the rows of each of its points in order."""
+    periods: list[Period] = []
+    in_baseline, alone = set(), set()
+    for own in histories:
+        for place, i in enumerate(own):
+            # Files without a time are placed by their order, so that a repair has a date.
+            if i in evidence and evidence[i].identity.time is None:
+                evidence[i] = replace(
+                    evidence[i], identity=replace(evidence[i].identity, time=place)
+                )
+        repairs = [place for place, i in enumerate(own) if place and _mark(entries[i]) == "new"]
+        for first, stop in pairwise([0, *repairs, len(own)]):
+            if read := [i for i in own[first:stop] if i in evidence]:
+                chosen = _baseline(read, entries, evidence, count)
+                (period,) = learn_periods([evidence[i] for i in chosen])
+                period["since"] = evidence[read[0]].identity.moment
+                periods = add_period(periods, period)
+                in_baseline.update(chosen)
+                alone.update(read if len(read) == 1 else [])
+    read = [i for own in histories for i in own if i in evidence]
+    rows = dict(zip(read, follow([evidence[i] for i in read], periods, boundaries), strict=True))
+    for i, row in rows.items():
+        row["baseline"] = i in in_baseline
+        row |= _ALONE if i in alone and row["status"] == "ok" else {}
+        row |= {"since": None} if entries[i].keywords["time"] is None else {}
+    return periods, rows
 
 
 def _trend(
-    monitor: Monitor | None, table: pd.DataFrame, history: list[Measurement]
+    table: pd.DataFrame, history: dict[int, Evidence], periods: dict[str, list[Period]]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    if monitor is None:
-        raise ValueError("There is no baseline, and so no trend.")
-    return table, monitor.indicators(history)
-
-
-def _measurement(recording: Recording) -> Measurement:
-    """Measure a recording, and let go of its signal."""
-    return replace(measure_recordings(covering_windows(recording), 1)[0], bearing_fault=str)
-
-
-def _bearing_fault(recording: Recording, channel: str | int) -> str | None:
-    return bearing_fault(covering_windows(recording), slice(None), channel)
-
-
-def _identified(measurement: Measurement, entry: Entry, naming: Analysis) -> Measurement:
-    name, machine, time = (entry.keywords[key] for key in ("name", "machine", "time"))
-    look = partial(naming, entry)
-    return replace(measurement, name=name, machine=machine, when=time, bearing_fault=look)
+    if not history:
+        raise ValueError("No file gave a result, so there is no trend.")
+    rows = table.loc[list(history)].reset_index(drop=True)
+    return rows, level_table(list(history.values()), periods)
 
 
 def _mark(entry: Entry) -> str | None:
@@ -206,18 +215,21 @@ def _problem(entry: Entry, usual_form: int) -> str | None:
     return None
 
 
-def _baseline(history: list[Measurement], marks: list[str | None], count: int | None) -> list[int]:
-    marked = [i for i, mark in enumerate(marks) if mark == "yes"]
-    if marked and count is None:
-        return marked
-    running = [i for i, measurement in enumerate(history) if measurement.live.any()] or [0]
-    usual = max(int(_BASELINE_SHARE * len(running)), min(_SHORT_BASELINE, len(running) // 2), 1)
-    return sorted({*running[: count or usual], *marked})
+def _baseline(
+    rows: list[int], entries: list[Entry], evidence: dict[int, Evidence], count: int | None
+) -> list[int]:
+    """Return those of one period's rows that make its baseline."""
+    marked = {i for i in rows if _mark(entries[i]) == "yes"}
+    if count is not None or not marked:
+        sound = [i for i in rows if evidence[i].sound] or rows
+        usual = max(int(_BASELINE_SHARE * len(sound)), min(_SHORT_BASELINE, len(sound) // 2), 1)
+        marked.update(sound[: count or usual])
+    return [i for i in rows if i in marked]
 
 
-def _headline(own: list[int], status: pd.Series, entries: list[Entry]) -> int:
-    """Return a machine's latest row, unless that has no data and an earlier alert still stands."""
-    for row in reversed(own):
-        if status[row] != NO_DATA or _mark(entries[row]) == "new":
-            return row if status[row] in NEEDS_WORK else own[-1]
+def _headline(own: list[int], rows: dict[int, dict[str, Any]], entries: list[Entry]) -> int:
+    """Return a point's latest row, unless that has no data and an earlier alert still stands."""
+    for i in reversed(own):
+        if rows[i]["status"] != NO_DATA or _mark(entries[i]) == "new":
+            return i if rows[i]["status"] in NEEDS_WORK else own[-1]
     return own[-1]

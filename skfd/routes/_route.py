@@ -1,21 +1,20 @@
-"""A route's files, its table, and the one row that stands for each machine."""
+"""A route's files, its table, and the one row that stands for each point and each machine."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from skfd.diagnosis import UNCERTAIN
-from skfd.io import Entry, Files, list_files, read_recording, with_path_facts
-from skfd.monitoring import NO_DATA
-from skfd.recordings import Bearing, Recording, as_time
+from skfd.evidence import Evidence
+from skfd.findings import NEEDS_WORK, NO_DATA, UNCERTAIN, URGENCY
+from skfd.io import Entry, Files, list_files
+from skfd.recordings import Bearing, Identity, as_time, result_table
 
-NEEDS_WORK = ("danger", "alert")
-URGENCY = (*NEEDS_WORK, UNCERTAIN, NO_DATA, "ok")
+Point = tuple[str, str | None]  # the machine, and where on it
 
 
 @dataclass(frozen=True)
@@ -24,16 +23,22 @@ class Route:
 
     entries: list[Entry]
     table: pd.DataFrame  # one row for each entry
-    headlines: list[int]  # for each machine, the row that says how it is
-    # By machine, a call that gives its probabilities over time, or a monitor's two tables.
-    trends: Mapping[str, Callable[[], Any]]
+    evidence: Mapping[int, Evidence]  # by row, of the files that gave any
+    headlines: list[int]  # for each point, the row that says how it is
+    # By point, a call that gives its probabilities over time, or a monitor's two tables.
+    trends: Mapping[Point, Callable[[], Any]]
 
-    @property
-    def machines(self) -> pd.DataFrame:
-        """The machines' own rows, the most urgent first."""
+    @cached_property
+    def points(self) -> pd.DataFrame:
+        """The points' own rows, the most urgent first."""
         rows = self.table.loc[self.headlines]
         rows = rows.sort_values("rise_db" if "rise_db" in rows else "probability", ascending=False)
         return rows.sort_values("status", key=lambda s: s.map(URGENCY.index), kind="stable")
+
+    @property
+    def machines(self) -> pd.DataFrame:
+        """The row of each machine's most urgent point."""
+        return self.points.drop_duplicates("machine")
 
     @property
     def unread(self) -> pd.DataFrame:
@@ -47,12 +52,8 @@ class Route:
 
     @property
     def is_complete(self) -> bool:
-        """Whether every file was read, and every machine could be judged."""
-        return self.unread.empty and not self.machines["status"].isin([UNCERTAIN, NO_DATA]).any()
-
-    def reader(self, row: int) -> Callable[[], Recording]:
-        """Return a call that reads a row's file again."""
-        return partial(read_recording, self.entries[row].path, **self.entries[row].keywords)
+        """Whether every file was read, and every point could be judged."""
+        return self.unread.empty and not self.points["status"].isin([UNCERTAIN, NO_DATA]).any()
 
 
 def route_entries(
@@ -63,8 +64,7 @@ def route_entries(
 ) -> list[Entry]:
     """List the files, each with a machine and with its time parsed."""
     entries = []
-    for listed in list_files(files, bearings, time_format, defaults):
-        entry = with_path_facts(listed, time_format)
+    for entry in list_files(files, bearings, time_format, defaults, by_paths=True):
         try:
             time = as_time(entry.keywords["time"])
         except ValueError as error:
@@ -74,12 +74,17 @@ def route_entries(
     return entries
 
 
-def rows_by_machine(entries: list[Entry]) -> dict[str, list[int]]:
-    """Return each machine's rows in order of time. Those without one come first, as listed."""
-    machines: dict[str, list[int]] = {}
+def rows_by_point(entries: list[Entry]) -> dict[Point, list[int]]:
+    """Return each point's rows in order of time. Those without one come first, as listed."""
+    points: dict[Point, list[int]] = {}
     for row in sorted(range(len(entries)), key=lambda row: time_key(entries[row].keywords["time"])):
-        machines.setdefault(entries[row].keywords["machine"], []).append(row)
-    return machines
+        points.setdefault(point_of(entries[row]), []).append(row)
+    return points
+
+
+def point_of(entry: Entry) -> Point:
+    """Return a file's machine and point."""
+    return entry.keywords["machine"], Identity.of(entry.keywords).point
 
 
 def time_key(time: Any) -> tuple[int, float]:
@@ -92,17 +97,20 @@ def time_key(time: Any) -> tuple[int, float]:
 def unread_row(cause: str) -> dict[str, Any]:
     """Return the cells of a file that gave no result."""
     action = "Mend the file or what is stated about it, and run again."
-    return {"status": NO_DATA, "action": action, "reason": cause, "error": cause}
+    return {
+        "status": NO_DATA,
+        "action": action,
+        "reason": cause,
+        "code": "unreadable",
+        "error": cause,
+        "findings": "",
+    }
 
 
 def route_table(
     entries: list[Entry], rows: Mapping[int, dict[str, Any]], columns: list[str]
 ) -> pd.DataFrame:
     """Put each file's identity, these columns of its result, its error and its path together."""
-    identity = ["name", "machine", "time"]
-    cells = [
-        {"error": ""} | rows[i] | {k: e.keywords[k] for k in identity} | {"path": str(e.path)}
-        for i, e in enumerate(entries)
-    ]
-    table = pd.DataFrame(cells, columns=[*identity, *columns, "error", "path"])
-    return table.assign(channel=pd.Series([row.get("channel") for row in cells], dtype=object))
+    cells = [{"error": ""} | rows[i] | {"path": str(e.path)} for i, e in enumerate(entries)]
+    identities = [Identity.of(entry.keywords) for entry in entries]
+    return result_table(identities, cells, [*columns, "error", "path"])

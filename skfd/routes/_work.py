@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,64 +14,56 @@ import joblib
 import platformdirs
 from tqdm import tqdm
 
+from skfd.evidence import Evidence, Network, measure, pretrained_network
 from skfd.io import Entry, read_recording
+from skfd.recordings import Identity, Recording, as_samples
 from skfd.utils import serial_blas
 
 Cache = bool | str | os.PathLike[str]
 
-_FEWEST_FOR_PROCESSES = 100  # files. Starting a process costs as much as analysing fifty.
-_IDENTITY = ("name", "machine", "time", "label")  # which change nothing in an analysis
+_FEWEST_FOR_PROCESSES = 100  # files. Starting a process costs as much as measuring fifty.
+# These say where and when a recording was taken, and change nothing that is measured in it.
+_IDENTITY = ("name", "machine", "point", "time", "label", "load", "facts")
 
 
-class Analysis:
-    """Calls ``function(recording, *arguments)`` on files, and remembers the results on disk."""
+@dataclass(frozen=True)
+class Work:
+    """How a route's files are worked through."""
 
-    def __init__(self, function: Callable[..., Any], cache: Cache, *arguments: Any) -> None:
-        self.function, self.arguments = function, arguments
-        self.run = _memory(cache).cache(_analyse, ignore=["function", "arguments"])
-        # Hashing a model takes long, so it is done once and not for each file.
-        self.key = joblib.hash((function.__name__, arguments, _code_stamp())) if cache else ""
+    cache: Cache
+    n_jobs: int | None
+    progress: bool
 
-    def __call__(self, entry: Entry, *more: Any) -> Any:
-        return self.run(*self._call(entry, more))
+    def evidence(
+        self, entries: Sequence[Entry], network: Network
+    ) -> tuple[dict[int, Evidence], dict[int, str]]:
+        """Return the files' evidence by their rows, and why the others have none."""
+        # Every process has the shipped network, so it need not be sent along with each file.
+        own = None if network is pretrained_network() else network
+        results, causes = self.run(entries, _measure, own)
+        return {i: identified(evidence, entries[i]) for i, evidence in results.items()}, causes
 
     @serial_blas
-    def of_all(self, entries: Sequence[Entry], n_jobs: int | None, progress: bool) -> list[Any]:
-        """Return each file's result, or a text that says why it has none."""
-        results = {i: self._try(entry) for i, entry in enumerate(entries) if self._is_quick(entry)}
+    def run(
+        self, entries: Sequence[Entry], function: Callable[[Recording, Any], Any], argument: Any
+    ) -> tuple[dict[int, Any], dict[int, str]]:
+        """Return ``function(recording, argument)`` by row, and why the other rows have none."""
+        job = _Job(function, argument, self.cache)
+        results = {i: job(entry) for i, entry in enumerate(entries) if job.is_quick(entry)}
         left = [i for i in range(len(entries)) if i not in results]
-        calls = (joblib.delayed(self._try)(entries[i]) for i in left)
         done = tqdm(
-            in_parallel(calls, len(left), n_jobs), total=len(entries), initial=len(results),
-            unit="file", leave=False, disable=None if progress else True,
+            in_parallel((joblib.delayed(job)(entries[i]) for i in left), len(left), self.n_jobs),
+            total=len(entries), initial=len(results), unit="file", leave=False,
+            disable=None if self.progress else True,
         )  # fmt: skip
         results |= dict(zip(left, done, strict=True))
-        return [results[i] for i in range(len(entries))]
+        causes = {i: result for i, result in results.items() if isinstance(result, str)}
+        return {i: results[i] for i in range(len(entries)) if i not in causes}, causes
 
-    def _call(self, entry: Entry, more: tuple[Any, ...] = ()) -> tuple[Any, ...]:
-        keywords = {key: value for key, value in entry.keywords.items() if key not in _IDENTITY}
-        stat = entry.path.stat()
-        stamp = self.key, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
-        return self.function, self.arguments, os.path.abspath(entry.path), keywords, more, stamp
 
-    def _is_quick(self, entry: Entry) -> bool:
-        if entry.problem or not os.path.exists(entry.path):
-            return True
-        return self.run.check_call_in_cache(*self._call(entry))
-
-    def _try(self, entry: Entry) -> Any:
-        if entry.problem:
-            return (
-                entry.problem if entry.row is None else f"Manifest row {entry.row}: {entry.problem}"
-            )
-        try:
-            return self(entry)
-        except OSError as error:
-            return f"Cannot read {entry.path}: {error.strerror or error}. Check the path."
-        except (ValueError, MemoryError) as error:
-            return str(error)
-        except Exception as error:  # whatever one file does, the others are still judged
-            return f"Cannot analyse {entry.path}: {error!r}"
+def identified(evidence: Evidence, entry: Entry) -> Evidence:
+    """Give a file's evidence, which the cache keeps without one, its identity."""
+    return replace(evidence, identity=Identity.of(entry.keywords))
 
 
 def in_parallel(
@@ -82,15 +75,54 @@ def in_parallel(
     return joblib.Parallel(n_jobs, prefer=prefer, return_as="generator")(calls)
 
 
-def _analyse(
+class _Job:
+    """Calls a function on one file at a time, and remembers the results on disk."""
+
+    def __init__(self, function: Callable[..., Any], argument: Any, cache: Cache) -> None:
+        self.function, self.argument = function, argument
+        self.apply = _memory(cache).cache(_apply, ignore=["function", "argument"])
+        # Hashing a model takes long, so it is done once and not for each file.
+        self.key = joblib.hash((function.__name__, argument, _code_stamp())) if cache else ""
+
+    def __call__(self, entry: Entry) -> Any:
+        """Return the file's result, or a text that says why it has none."""
+        if entry.problem:
+            row = "" if entry.row is None else f"Manifest row {entry.row}: "
+            return f"{row}{entry.problem}"
+        try:
+            return self.apply(*self._arguments(entry))
+        except OSError as error:
+            return f"Cannot read {entry.path}: {error.strerror or error}. Check the path."
+        except (ValueError, MemoryError) as error:
+            return str(error)
+        except Exception as error:  # whatever one file does, the others are still judged
+            return f"Cannot analyse {entry.path}: {error!r}"
+
+    def is_quick(self, entry: Entry) -> bool:
+        """Tell whether the result is known without reading the file."""
+        if entry.problem or not os.path.exists(entry.path):
+            return True
+        return self.apply.check_call_in_cache(*self._arguments(entry))
+
+    def _arguments(self, entry: Entry) -> tuple[Any, ...]:
+        keywords = {key: value for key, value in entry.keywords.items() if key not in _IDENTITY}
+        stat = entry.path.stat()
+        stamp = self.key, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        return self.function, self.argument, os.path.abspath(entry.path), keywords, stamp
+
+
+def _apply(
     function: Callable[..., Any],
-    arguments: tuple[Any, ...],
+    argument: Any,
     path: str,
     keywords: dict[str, Any],
-    more: tuple[Any, ...],
     stamp: tuple[Any, ...],  # only here so that a changed file is not found in the cache
 ) -> Any:
-    return function(read_recording(path, **keywords), *arguments, *more)
+    return function(read_recording(path, **keywords), argument)
+
+
+def _measure(recording: Recording, network: Network | None) -> Evidence:
+    return measure(as_samples(recording)[0], network or pretrained_network())
 
 
 def _memory(cache: Cache) -> joblib.Memory:

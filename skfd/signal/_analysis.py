@@ -1,4 +1,4 @@
-"""From signals and their stated facts to the readings that they allow."""
+"""From signals and their stated facts to their envelope spectra, in step with the shaft."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skfd.signal._angles import compose
-from skfd.signal._clues import Readings, propose_readings
-from skfd.signal._demodulation import demodulate
+from skfd.signal._demodulation import Envelopes, demodulate
 from skfd.signal._recipe import EnvelopeRecipe, Floats
 from skfd.signal._spectra import Spectra, averaging, order_spectra
 from skfd.signal._steadying import as_if_steady
@@ -27,8 +26,8 @@ _STEPS_PER_OCTAVE = 4  # settings are rounded, so that rows at similar speeds sh
 class Analysis:
     """What ``n`` signals show."""
 
+    envelopes: Envelopes
     spectra: Spectra
-    readings: Readings
     pace: Floats  # (n, points): the relative speed that was followed, or NaN
 
 
@@ -52,7 +51,6 @@ def analyse(
     signals: Floats,
     settings: NDArray[np.float64],
     shaft: NDArray[Any],
-    orders: NDArray[Any],
     recipe: EnvelopeRecipe,
     pace: Floats,
     *,
@@ -73,7 +71,7 @@ def analyse(
             as_if_steady(signals, fs, pace, recipe), fs, (low, high), reach, recipe
         )
     spectra = order_spectra(envelopes, duration, typical_shaft, int(n_averaged))
-    return Analysis(spectra, propose_readings(spectra, shaft, orders), pace)
+    return Analysis(envelopes, spectra, pace)
 
 
 def _round_up(values: NDArray[Any]) -> NDArray[np.float64]:

@@ -11,18 +11,21 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
-from scipy.signal.windows import tukey
 
 from skfd.signal._recipe import EnvelopeRecipe, Floats
 
 VIEWS = ("whitened", "resonant", "narrow")
+
+# Amplitudes are read above this frequency, where the shaft's tones have died away, or above this
+# share of a slow sensor's band.
+_IMPACTS_FROM_HZ, _IMPACTS_FROM_SHARE = 1000, 0.4
 
 Complex = NDArray[np.complex64]
 
 
 @dataclass(frozen=True)
 class Envelopes:
-    """The complex spectra of signals and of their envelopes, in bins of ``fs / n_samples`` Hz.
+    """The complex spectra of signals and of their envelopes, in evenly spaced bins.
 
     A carrier is one band of one channel. Each channel's carriers lie side by side.
     """
@@ -30,6 +33,9 @@ class Envelopes:
     views: list[Complex]  # (n, carriers, bins) for each of VIEWS, relative to the envelope's mean
     tones: Complex  # (n, channels, bins): the same frequencies of the signal itself
     contrast: Floats  # (n, channels, blocks): the band's power over its noise floor
+    whole: Complex  # (n, channels, bins): the signal's spectrum, up to the top of the band
+    scale: Floats  # (n, channels, 1): what turns that into amplitudes in the signal's unit
+    hz: float  # between two bins
 
 
 def demodulate(
@@ -49,7 +55,8 @@ def demodulate(
 
     centred = signals - signals.mean(axis=-1, keepdims=True)
     centred *= taper(n_samples, min(1, 2 * recipe.edge_seconds * spacing))
-    centred *= 1 / np.abs(centred).max(axis=-1, keepdims=True)
+    peaks = np.abs(centred).max(axis=-1, keepdims=True)
+    centred *= 1 / peaks
     whole = fft.rfft(centred)
     spectrum = whole[..., first : first + n_blocks * block]
 
@@ -83,7 +90,25 @@ def demodulate(
         )
         for view in views
     ]  # fmt: skip
-    return Envelopes(lines, whole[..., : n_bins + 1], level / floor)
+    tones, heard = whole[..., : n_bins + 1], whole[..., : first + total]
+    return Envelopes(lines, tones, level / floor, heard, 2 * peaks / n_samples, spacing)
+
+
+def envelope_amplitudes(envelopes: Envelopes, derivative: int | None) -> Floats:
+    """Return the (n, channels, half bins) amplitudes of the envelope as it is, unwhitened.
+
+    A velocity or a displacement is turned into an acceleration first.
+    """
+    n_bins, stop = envelopes.views[0].shape[-1], envelopes.whole.shape[-1]
+    first = int(min(_IMPACTS_FROM_HZ / envelopes.hz, _IMPACTS_FROM_SHARE * stop))
+    band = envelopes.whole[..., first:]
+    if derivative in (0, 1):
+        omega = 2 * np.pi * envelopes.hz * np.arange(first, stop, dtype=np.float32)
+        band = band * omega ** (2 - derivative)
+    length = fft.next_fast_len(max(band.shape[-1], n_bins) + n_bins, real=True)
+    envelope = np.abs(fft.ifft(band, length, norm="forward"))
+    envelope -= envelope.mean(axis=-1, keepdims=True)
+    return line_depths(fft.rfft(envelope)[..., :n_bins]) * (2 / length * envelopes.scale)
 
 
 def line_depths(lines: Complex) -> Floats:
@@ -123,4 +148,5 @@ def _smooth(values: Floats, width: int) -> Floats:
 @lru_cache(maxsize=64)
 def taper(length: int, share: float) -> Floats:
     """Return a window that fades this share of its length in and out. 1 gives Hann's."""
-    return tukey(length, share).astype(np.float32)
+    to_end = np.minimum(np.arange(length), np.arange(length)[::-1])
+    return np.sin(np.pi / 2 * np.minimum(to_end / (share * (length - 1) / 2), 1)).astype("f4") ** 2

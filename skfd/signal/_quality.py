@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 from scipy.ndimage import median_filter
-from scipy.signal import get_window
 from scipy.special import gammainccinv
+
+from skfd.signal._levels import N_PARTS, Power
 
 USABLE_BAND = 0.4  # of the sampling rate. The anti-aliasing filter starts above it.
 
 # A loose mounting acts as a low-pass filter, and lets the signal drift.
 _LOW_BAND, _HIGH_BANDS = (20, 300), ((1000, 1500), (1500, np.inf))  # Hz
 _MUFFLED = 1e-3  # the high bands' floor against the low band's: 30 dB down
+_LEAKAGE = 1e-8  # of the strongest tone. A floor this low may be that tone's own skirt.
 _DRIFT_HZ, _DRIFT_SHARE = 4, 0.5  # half the power below the speed of a 240 rpm shaft
 
+_BIN_HZ = 2  # finer bins are pooled, so that a tone which wanders a little stays one tone
 _FEWEST_BINS = 128  # a shorter spectrum cannot tell tones from noise
 _LOWEST_TONE_HZ = 3  # lower lines are the sensor's drift
 _MAINS_HZ, _HUM_HARMONICS = (50, 60), 7  # a cable picks these up from a stopped machine too
@@ -31,19 +33,23 @@ _LEAST_RISE = 1.2  # of a band over the quietest one below it: a sensor's own ri
 _RISE_DEVIATIONS = 10  # standard errors of a band's level, on top of that
 
 
-def power_spectra(
-    signals: NDArray[Any], fs: float, top: float, n_independent: int
-) -> list[PowerSpectrum]:
-    """Return each channel's mean spectrum up to ``top`` Hz."""
-    signals = signals - signals.mean(axis=2, keepdims=True, dtype=float)
-    power = (np.abs(fft.rfft(signals * get_window("hann", signals.shape[2]))) ** 2).mean(axis=0)
-    hz = fft.rfftfreq(signals.shape[2], 1 / fs)
-    return [PowerSpectrum(hz[hz <= top], channel[hz <= top], n_independent) for channel in power]
+def power_spectra(frames: Power, sensor_fs: float, derivative: int | None) -> list[PowerSpectrum]:
+    """Return each channel's mean spectrum in the sensor's band, as that of an acceleration."""
+    pooled = max(1, round(_BIN_HZ / frames.hz))
+    n_bins = int(USABLE_BAND * sensor_fs / frames.hz + 1) // pooled
+    power = frames.bins[..., : n_bins * pooled].mean(axis=1)
+    power = power.reshape(len(power), n_bins, pooled) @ np.ones(pooled)
+    hz = (np.arange(n_bins) * pooled + (pooled - 1) / 2) * frames.hz
+    if derivative in (0, 1):
+        power *= np.maximum(hz, frames.hz) ** (4 - 2 * derivative)
+    # Half as many frames as parts do not overlap, and Hann's window ties each bin to its neighbour.
+    n_independent = N_PARTS // 2 * max(1, pooled // 2)
+    return [PowerSpectrum(hz, channel, n_independent) for channel in power]
 
 
 @dataclass(frozen=True)
 class PowerSpectrum:
-    """One channel's power, averaged over ``n_independent`` windows that do not overlap."""
+    """One channel's power, in which each bin is the mean of ``n_independent`` draws."""
 
     hz: NDArray[Any]
     power: NDArray[Any]
@@ -53,18 +59,19 @@ class PowerSpectrum:
         """Tell whether the signal drifts, or lacks high frequencies."""
         high = max(self._floor(*band) for band in _HIGH_BANDS)
         drifting = self.power[self.hz < _DRIFT_HZ].sum() > _DRIFT_SHARE * self.power.sum()
-        return bool(drifting or high < _MUFFLED * self._floor(*_LOW_BAND))
+        low = self._floor(*_LOW_BAND) - _LEAKAGE * self.power.max()
+        return bool(drifting or high < _MUFFLED * low)
 
     def shows_a_machine(self, shaft: float) -> bool:
         """A running machine has tones or resonances. A sensor alone has flat noise, and hum."""
-        return len(self.hz) < _FEWEST_BINS or self._has_tones(shaft) or self._has_resonances()
+        return len(self.hz) < _FEWEST_BINS or self._has_resonances() or self._has_tones(shaft)
 
     def _floor(self, low: float, high: float) -> float:
         inside = self.power[(self.hz >= low) & (self.hz < high)]
         return float(np.median(inside)) if inside.size else np.nan
 
     def _has_tones(self, shaft: float) -> bool:
-        spacing = self.hz[1]
+        spacing = self.hz[1] - self.hz[0]
         hum = np.zeros(len(self.hz), bool)
         for mains in _MAINS_HZ:
             harmonic = np.round(self.hz / mains)
@@ -78,7 +85,8 @@ class PowerSpectrum:
         return bool((tones & ~hum & (self.hz > _LOWEST_TONE_HZ)).any())
 
     def _has_resonances(self) -> bool:
-        bands = np.array([np.median(band) for band in np.array_split(self.power, _N_BANDS)])
-        rises = bands / np.minimum.accumulate(bands)  # a sensor's own noise only falls
+        bands = self.power[: len(self.power) // _N_BANDS * _N_BANDS].reshape(_N_BANDS, -1)
+        levels = np.median(bands, axis=1) + 1e-60
+        rises = levels / np.minimum.accumulate(levels)  # a sensor's own noise only falls
         error = 1 / np.sqrt(self.n_independent * len(self.power) / _N_BANDS)
         return bool(rises.max() > _LEAST_RISE + _RISE_DEVIATIONS * error)

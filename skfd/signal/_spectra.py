@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,21 @@ class Spectra:
     tones: Floats  # (n, bins): likewise for the signal itself
     hz: float  # between two bins
     n_averaged: int
+    width: int  # bins over which a local floor is taken
+
+    def by_channel(self) -> Spectra:
+        """Return the spectra of one signal with a row for each channel. All keep the tones."""
+        if (n_channels := self.depths[0].shape[1]) == 1:
+            return self
+        depths = [view.reshape(n_channels, -1, view.shape[-1]) for view in self.depths]
+        floors, contrasts = (
+            [view.reshape(n_channels, -1) for view in views]
+            for views in (self.floors, self.contrasts)
+        )
+        return replace(
+            self, depths=depths, floors=floors, contrasts=contrasts,
+            lines=_best_lines(depths, floors, self.width), tones=self.tones.repeat(n_channels, 0),
+        )  # fmt: skip
 
 
 def averaging(turns: Any) -> Any:
@@ -41,16 +56,15 @@ def averaging(turns: Any) -> Any:
 def order_spectra(envelopes: Envelopes, duration: float, shaft: float, n_averaged: int) -> Spectra:
     """Return the spectra of signals of ``duration`` seconds, at about ``shaft`` Hz."""
     hz = n_averaged / duration / 2
-    depths = [_coarsen(line_depths(view), n_averaged) for view in envelopes.views]
+    depths = [coarsen(line_depths(view), n_averaged) for view in envelopes.views]
     stop = round(_FLOOR_ORDERS * shaft / hz)
     floors = [_median(view[..., 2:stop]) + TINY for view in depths]
-    best = np.max([(d / f[..., None]).max(axis=1) for d, f in zip(depths, floors, strict=True)], 0)
     width = max(_LOCAL_BINS, round(_LOCAL_ORDERS * shaft / hz))
 
     # Shaft tones are strong enough to leak into their neighbours, so these get a Hann window.
     series = fft.irfft(envelopes.tones)
     series *= np.hanning(series.shape[-1]).astype(np.float32)
-    tones = _coarsen(np.abs(fft.rfft(series, 2 * series.shape[-1]))[..., :-1], n_averaged)
+    tones = coarsen(np.abs(fft.rfft(series, 2 * series.shape[-1]))[..., :-1], n_averaged)
 
     contrast = np.log(envelopes.contrast)
     n_bands = depths[-1].shape[1] // contrast.shape[1]
@@ -62,12 +76,18 @@ def order_spectra(envelopes: Envelopes, duration: float, shaft: float, n_average
     return Spectra(
         depths,
         floors,
-        [contrast.mean(axis=2), contrast.max(axis=2), by_band.reshape(len(best), -1)],
-        over_local_floor(best, 3 * width),
+        [contrast.mean(axis=2), contrast.max(axis=2), by_band.reshape(len(tones), -1)],
+        _best_lines(depths, floors, width),
         over_local_floor(tones, width).max(axis=1),
         hz,
         n_averaged,
+        width,
     )
+
+
+def _best_lines(depths: list[Floats], floors: list[Floats], width: int) -> Floats:
+    best = np.max([(d / f[..., None]).max(axis=1) for d, f in zip(depths, floors, strict=True)], 0)
+    return over_local_floor(best, 3 * width)
 
 
 def over_local_floor(spectra: Floats, width: int) -> Floats:
@@ -88,7 +108,7 @@ def _median(values: NDArray[Any]) -> NDArray[Any]:
     return np.partition(values, middle, axis=-1)[..., middle]
 
 
-def _coarsen(depths: Floats, factor: int) -> Floats:
+def coarsen(depths: Floats, factor: int) -> Floats:
     """Pool the power of ``factor`` half bins at a time. A line keeps its height."""
     if factor == 1:
         return depths

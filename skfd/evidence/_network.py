@@ -6,7 +6,7 @@ It is written with operators alone, so that torch trains the very code that NumP
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from skfd.signal import Floats
+from skfd.signal import EnvelopeRecipe, Floats
 
-WEIGHTS_FILE = files("skfd.diagnosis") / "pretrained.npz"
+WEIGHTS_FILE = files("skfd.evidence") / "pretrained.npz"
 _LEAST_PROBABILITY = 1e-4  # finer odds mean nothing away from the simulator
 N_OUTPUTS = 5  # a logit for each of the four conditions, and one for "this speed is the true one"
 
@@ -51,7 +51,7 @@ def weigh(clues: Any, weights: Mapping[str, Any], amax: Any) -> tuple[Any, Any]:
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Scores:
     """What several networks make of ``n`` signals, on average."""
 
     joint: Floats  # (n, readings, conditions): probabilities that add up to 1 for each signal
@@ -59,11 +59,12 @@ class Judgement:
     features: Floats  # (n, features): each condition's log probability, then a hidden layer
 
 
-def judge(clues: Floats, weights: Mapping[str, Floats]) -> Judgement:
-    """Let each network weigh the (n, readings, clues) clues. Their weights lie along axis 0.
+def score(clues: Floats, weights: Mapping[str, Floats]) -> Scores:
+    """Let each network weigh the (n, ..., clues) clues. Their weights lie along axis 0.
 
     They were trained apart, so they tend to disagree about a machine unlike any simulated one.
     """
+    clues = clues.reshape(len(clues), -1, clues.shape[-1])
     joints, speeds, pooled = [], [], []
     for member in range(len(weights["out"])):
         logits, hidden = weigh(clues, {name: w[member] for name, w in weights.items()}, np.amax)
@@ -75,12 +76,15 @@ def judge(clues: Floats, weights: Mapping[str, Floats]) -> Judgement:
     summary = pooled[0] / (np.linalg.norm(pooled[0], axis=1, keepdims=True) + 1e-6)
     logs = np.log(joint.sum(axis=1) + _LEAST_PROBABILITY)
     features = np.hstack([logs - logs.mean(axis=1, keepdims=True), summary])
-    return Judgement(joint, np.mean(speeds, axis=0), features)
+    return Scores(joint, np.mean(speeds, axis=0), features)
 
 
-def n_features(weights: Mapping[str, Floats]) -> int:
-    """Return the length of a :class:`Judgement`'s features."""
-    return N_OUTPUTS - 1 + weights["out"].shape[1]
+@dataclass(frozen=True)
+class Network:
+    """Trained weights, and the constants of the envelope that they were trained on."""
+
+    weights: dict[str, Floats]
+    recipe: dict[str, Any]
 
 
 @cache
@@ -89,10 +93,12 @@ def _pretrained() -> dict[str, NDArray[Any]]:
         return dict(np.load(file))
 
 
-def pretrained_weights() -> dict[str, Floats]:
-    """Return the weights that ship with skfd."""
+@cache
+def pretrained_network() -> Network:
+    """Return the network that ships with skfd."""
     stored = _pretrained().items()
-    return {name: w.astype(np.float32) for name, w in stored if not name.startswith("example")}
+    weights = {name: w.astype(np.float32) for name, w in stored if not name.startswith("example")}
+    return Network(weights, asdict(EnvelopeRecipe()))
 
 
 def simulated_examples() -> tuple[Floats, NDArray[np.intp]]:

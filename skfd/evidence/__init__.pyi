@@ -1,0 +1,10 @@
+from ._evidence import Evidence as Evidence
+from ._measuring import gather_evidence as gather_evidence
+from ._measuring import measure as measure
+from ._network import Network as Network
+from ._network import pretrained_network as pretrained_network
+from ._network import score as score
+from ._network import simulated_examples as simulated_examples
+from ._readings import CERTAIN as CERTAIN
+from ._readings import Reading as Reading
+from ._sensors import PROBLEMS as PROBLEMS

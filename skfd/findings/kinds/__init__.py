@@ -1,0 +1,1 @@
+"""The kinds of fault. Every module here is one, and has a function ``find(sensor)``."""
