@@ -5,29 +5,30 @@ from __future__ import annotations
 import codecs
 import csv
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
-from skfd.io._arrays import read_mat, read_npy, read_npz
 from skfd.io._choice import Channel, Choice, Key, names_and_unit
 from skfd.io._columns import Column
-from skfd.io._frames import read_parquet, read_sheets, sheet_texts
-from skfd.io._instruments import read_audio, read_lvm, read_tdms, read_uff
+from skfd.io._frames import read_sheets, sheet_texts
 from skfd.io._roles import SECONDS
 from skfd.io._text import read_large_table, read_table, read_text
 from skfd.recordings import Bearing, Recording
 from skfd.utils import check_choice, check_count, check_number
 
 WORKBOOKS = (".xlsx", ".xlsm")
-READERS: dict[str, Callable[[Path], list[Column]]] = {
-    ".mat": read_mat, ".npy": read_npy, ".npz": read_npz, ".parquet": read_parquet,
-    ".tdms": read_tdms, ".lvm": read_lvm,
-    **dict.fromkeys((".uff", ".unv", ".uff58", ".uf"), read_uff),
-    **dict.fromkeys((".wav", ".flac", ".ogg", ".aif", ".aiff"), read_audio),
+# Each is imported when it is first needed, since a plant uses one format or two.
+READERS = {
+    ".mat": "_arrays:read_mat", ".npy": "_arrays:read_npy", ".npz": "_arrays:read_npz",
+    ".parquet": "_frames:read_parquet",
+    ".tdms": "_instruments:read_tdms", ".lvm": "_instruments:read_lvm",
+    **dict.fromkeys((".uff", ".unv", ".uff58", ".uf"), "_instruments:read_uff"),
+    **dict.fromkeys((".wav", ".flac", ".ogg", ".aif", ".aiff"), "_instruments:read_audio"),
 }  # fmt: skip
 
 
@@ -141,8 +142,9 @@ def _columns(
     if suffix in (".xls", ".xlsb", ".ods"):
         raise ValueError(f"{suffix} workbooks are not supported. Save it as .xlsx or CSV.")
     if suffix in READERS:
+        read = resolve_name(f"skfd.io.{READERS[suffix]}")
         with as_damage(path):
-            return READERS[suffix](path)
+            return read(path)
     if suffix in WORKBOOKS:
         with as_damage(path):
             sheets = sheet_texts(path)
