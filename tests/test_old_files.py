@@ -1,5 +1,6 @@
 """What earlier releases saved still opens, and gives the answers that it gave then."""
 
+import warnings
 import zlib
 from functools import partial
 
@@ -9,12 +10,15 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.exceptions import InconsistentVersionWarning
 
 import skfd
 from skfd.features import _envelope
 from skfd.nn import build_network
+from skfd.persistence import load_pickle
 from skfd.signal import EnvelopeRecipe
 from tests.fixtures.make import OwnBackbone, OwnWDA
+from tests.fixtures.make_scikit_learn import RELEASE
 from tests.helpers import ROOT, textbook
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format1"
@@ -38,7 +42,13 @@ def assert_same_answers(model, stem):
 @pytest.mark.parametrize("stem", MODELS)
 def test_files_and_pickles_predict_what_they_did(stem):
     assert_same_answers(open_file(stem), stem)
-    assert_same_answers(joblib.load(stem.with_suffix(".joblib")), stem)
+    assert_same_answers(load_pickle(stem.with_suffix(".joblib")), stem)
+    if stem.name == "calibrated" and RELEASE != "1.9":  # joblib cannot migrate it
+        with pytest.warns(InconsistentVersionWarning):
+            joblib.load(stem.with_suffix(".joblib"))
+    else:
+        with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+            assert_same_answers(joblib.load(stem.with_suffix(".joblib")), stem)
 
 
 def test_a_full_size_diagnoser():

@@ -36,6 +36,7 @@ _HOMES = {
     "skfd.diagnosis": ["BearingDiagnoser", "CorrectionClassifier", "FaultLineReader"],
     "skfd.monitoring": ["Monitor"],
     "skfd.plot": ["FeatureRecorder"],
+    "skfd.persistence": ["CalibrationScores"],
 }
 KINDS = {kind: home for home, kinds in _HOMES.items() for kind in kinds}
 

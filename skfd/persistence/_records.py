@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import copy
 import inspect
+from collections import UserList
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+from sklearn.callback import FitCallback
 from sklearn.utils.metadata_routing import MetadataRequest
 from skorch.callbacks import Callback, ParamMapper
 
@@ -114,7 +116,11 @@ class _ToRecords(_Rewriter):
 
 def _without_observers(attributes: dict[str, Any]) -> dict[str, Any]:
     """Leave out scikit-learn's callbacks, such as progress bars, which belong to a process."""
-    return {name: value for name, value in attributes.items() if name != "_skl_callbacks"}
+    return {
+        name: value
+        for name, value in attributes.items()
+        if not (isinstance(value, list | UserList) and value and isinstance(value[0], FitCallback))
+    }
 
 
 def _callback_settings(callback: Callback) -> dict[str, Any]:

@@ -5,9 +5,6 @@ A step spells out the values of its time. It must not read them from today's cod
 
 from __future__ import annotations
 
-import io
-import json
-import zipfile
 from typing import Any
 
 import torch
@@ -106,23 +103,12 @@ def _freeze_distributions_1(space: Any) -> Any:
     return space.freeze() if isinstance(space, NamedDistribution) else space
 
 
-def rename_format_1(data: bytes) -> bytes:
-    """Point a format-1 file, which named skfd's private modules, at today's exports."""
-
-    def rename(node: dict[str, Any]) -> dict[str, Any]:
-        kind = str(node.get("__class__")).removeprefix("_")
-        if str(node.get("__module__")).startswith("skfd.") and kind in KINDS:
-            node |= {"__module__": KINDS[kind], "__class__": kind}
-        return node
-
-    renamed = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(renamed, "w") as new:
-        for name in old.namelist():
-            content = old.read(name)
-            if name == "schema.json":
-                content = json.dumps(json.loads(content, object_hook=rename)).encode()
-            new.writestr(name, content)
-    return renamed.getvalue()
+def rename_format_1(node: dict[str, Any]) -> dict[str, Any]:
+    """Point a node of a format-1 file, which named skfd's private modules, at today's exports."""
+    kind = str(node.get("__class__")).removeprefix("_")
+    if str(node.get("__module__")).startswith("skfd.") and kind in KINDS:
+        return node | {"__module__": KINDS[kind], "__class__": kind}
+    return node
 
 
 _STEPS = {1: _from_1, 2: _from_2}

@@ -26,7 +26,7 @@ from skfd.weighting._indicators import accuracy_lost, rescale_by_class
 from skfd.weighting._weighter import InstanceWeighter, linear_model
 
 _FAILED = 0.3  # a source model that loses this share of its accuracy vouches for no row
-_STIFF = 0.01  # a C so low that the model follows the class means, and no single row
+_STRONG_PENALTY = 100.0  # With it, a linear model follows the class means and no single row.
 _JUDGING_ROWS = 2000  # enough for a linear model
 
 
@@ -42,7 +42,7 @@ def _acquittal(
         rows = rows[right[rows]]
         if len(np.unique(y[rows])) < 2:
             return np.zeros(len(y))
-        model = linear_model(_STIFF).fit(X[rows], y[rows])
+        model = linear_model(_STRONG_PENALTY).fit(X[rows], y[rows])
         right = model.predict(X) == y
     return right * max(0, 1 - accuracy_lost(right, model.predict(X_target) == y_target) / _FAILED)
 

@@ -31,9 +31,12 @@ from skfd.weighting._indicators import instance_mmd, label_divergence, median_ga
 _OWN_CLASS_ROWS = 500  # source rows that stand in for a class with no target label
 
 
-def linear_model(C: float = 1.0) -> Pipeline:
+def linear_model(penalty: float = 1.0) -> Pipeline:
     """Return a classifier for rows of any shape that is too simple to memorise wrong labels."""
-    regression = LogisticRegression(C=C, class_weight="balanced", max_iter=1000)
+    regression = LogisticRegression(class_weight="balanced", max_iter=1000)
+    # scikit-learn 1.10 takes the penalty as alpha, and 1.9 takes its inverse as C.
+    strength = {"alpha": penalty} if hasattr(regression, "alpha") else {"C": 1 / penalty}
+    regression.set_params(**strength)
     return make_pipeline(FunctionTransformer(summarize), StandardScaler(), regression)
 
 
