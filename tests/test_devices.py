@@ -95,7 +95,8 @@ def test_each_step_waits_once_and_the_assignment_once_more(gpu, method):
 )
 def test_no_backbone_mixes_devices_or_rounds_float32(gpu, method, backbone):
     before = torch.backends.cudnn.conv.fp32_precision
-    assert traffic(method, backbone).precisions <= {"ieee"}
+    convolves = backbone not in ("table", "correction", "motl_mlp")
+    assert traffic(method, backbone).precisions == ({"ieee"} if convolves else set())
     assert torch.backends.cudnn.conv.fp32_precision == before
 
 
