@@ -8,11 +8,12 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.svm import SVC
 
 from skfd import (
     EnvelopeTransformer,
+    GridSearchCV,
     MOTLClassifier,
     Pipeline,
     RecordingKFold,
@@ -91,17 +92,35 @@ def test_a_failed_refit_leaves_no_old_classifier_behind_new_transformers():
         model.predict(X)
 
 
-def test_the_stock_pipeline_works_with_transform_input_and_is_refused_without():
-    model = stock.make_pipeline(StandardScaler(), PCA(3), wda())
+@pytest.mark.parametrize("last", [wda(), FORMS["flat"](), GridSearchCV(wda(), {})])
+def test_the_stock_pipeline_is_refused_without_routing(last):
+    model = stock.Pipeline([("scale", StandardScaler()), ("last", last)])
     with pytest.raises(ValueError, match="untransformed"):
-        model.fit(X, y, wdaclassifier__X_target=TARGET)
+        model.fit(X, y, last__X_target=TARGET)
+    assert stock.Pipeline([("last", last)]).fit(X, y, last__X_target=TARGET).score(X, y) > 0.9
+
+
+def test_the_stock_pipeline_with_routing_warns_and_works_with_transform_input():
+    model = stock.make_pipeline(StandardScaler(), PCA(3), wda())
     with sklearn.config_context(enable_metadata_routing=True):
         model[-1].set_fit_request(X_target=True)
-        for wrong in model, stock.make_pipeline(StandardScaler(), FORMS["flat"]()):
-            with pytest.raises(ValueError, match="untransformed"):
-                wrong.fit(X, y, X_target=TARGET)
-        model.set_params(transform_input=["X_target"]).fit(X, y, X_target=TARGET)
+        with pytest.warns(UserWarning, match="untransformed"):
+            stock.make_pipeline(StandardScaler(), FORMS["flat"]()).fit(X, y, X_target=TARGET)
+        with pytest.warns(UserWarning, match="unless it has transform_input"):
+            model.set_params(transform_input=["X_target"]).fit(X, y, X_target=TARGET)
     assert_array_equal(model.predict_proba(TARGET), by_hand())
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler(), RobustScaler()])
+def test_a_source_that_was_scaled_without_its_target_is_warned_of(scaler):
+    source, target = 40 * X + 100, 40 * TARGET + 100
+    scaled = scaler.fit_transform(source)
+    with pytest.warns(UserWarning, match="seems to have been scaled"):
+        wda().fit(scaled, y, X_target=target)
+    assert wda().fit(scaled, y, X_target=scaler.transform(target)).score(scaled, y) > 0.9
+    for model in make_pipeline(scaler, wda()), wda():  # a distant target is no mistake in itself
+        assert model.fit(source, y, X_target=target + 900).classes_.size == 3
 
 
 @pytest.mark.parametrize("routing", [False, True])

@@ -1,7 +1,12 @@
-"""A model that one release of scikit-learn wrote works the same in another, or is refused."""
+"""skfd relies only on what scikit-learn publishes, and its files outlive a release of it."""
 
+import ast
+import importlib
+import inspect
 import json
+import re
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -79,3 +84,58 @@ def test_the_weighter_passes_no_deprecated_argument():
     y = labels_for("three")
     model = skfd.InstanceWeightedClassifier(SVC()).fit(X, y, X[::5], y[::5])
     assert model.score(X, y) > 0.7
+
+
+SOURCES = {path: ast.parse(path.read_text("utf-8")) for path in (ROOT / "skfd").rglob("*.py")}
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+def names_in(tree):
+    """Yield the names of a module's attributes and functions, and text that could be one."""
+    for node in ast.walk(tree):
+        for name in (
+            getattr(node, "attr", None),
+            getattr(node, "name", None),
+            getattr(node, "value", None),
+        ):
+            if isinstance(name, str):
+                yield name
+
+
+def test_nothing_private_is_imported_from_scikit_learn():
+    imported = {
+        f"{getattr(node, 'module', None) or ''}.{alias.name}".lstrip(".")
+        for tree in SOURCES.values()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    }
+    imported = {name for name in imported if name.partition(".")[0] == "sklearn"}
+    assert "sklearn.base.clone" in imported
+    assert not {name for name in imported if any(map(is_private, name.split(".")))}
+
+
+def test_no_private_attribute_of_scikit_learn_is_used_or_overridden():
+    modules = [
+        "base", "pipeline", "calibration", "ensemble._voting", "metrics._scorer",
+        "model_selection._search", "model_selection._split", "utils._metadata_requests",
+        "callback._callback_support", "callback._callback_context",
+    ]  # fmt: skip
+    text = "".join(
+        Path(importlib.import_module(f"sklearn.{m}").__file__).read_text("utf-8") for m in modules
+    )
+    # Names of one word, such as _fit, are left out, since anyone may choose them.
+    theirs = set(re.findall(r"(?:self\.|estimator\.|    def )(_[a-z]+_\w+)", text))
+    ours = {name for tree in SOURCES.values() for name in names_in(tree)}
+    assert not ours & {"f_locals", "f_back", "currentframe", "_getframe"}
+    # scikit-learn's reference documents this method, for estimators that support callbacks.
+    assert ours & theirs == {"_init_callback_context"}
+    for cls in filter(inspect.isclass, (getattr(skfd, name) for name in skfd.__all__)):
+        defined = {"skfd": set(), "sklearn": set()}
+        for base in cls.__mro__:
+            methods = {name for name, value in vars(base).items() if inspect.isfunction(value)}
+            defined.get(base.__module__.partition(".")[0], set()).update(methods)
+        assert not set(filter(is_private, defined["skfd"] & defined["sklearn"])), cls

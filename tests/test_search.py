@@ -6,7 +6,7 @@ import sklearn
 from numpy.testing import assert_allclose
 from scipy.stats import loguniform
 from sklearn import model_selection as stock
-from sklearn.callback import ProgressBar
+from sklearn.callback import FitCallback, ProgressBar
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import get_scorer
@@ -227,7 +227,16 @@ def test_weights_reach_the_scorer_as_in_scikit_learn(routing, several):
     assert ours == pytest.approx(theirs) and ours > 0.85
 
 
-class Tasks:
+def test_a_scorer_without_weights_is_warned_of_and_the_others_keep_theirs():
+    noisy, weights = np.where(np.arange(180) % 4, y, np.roll(y, 60)), 1 + np.arange(180) % 4
+    scoring = {"weighted": "accuracy", "plain": lambda model, X, y: model.score(X, y)}
+    search = GridSearchCV(SVC(), {}, scoring=scoring, refit=False, cv=stock.StratifiedKFold(3))
+    with pytest.warns(UserWarning, match="lambda.*unweighted"):
+        results = search.fit(X, noisy, sample_weight=weights).cv_results_
+    assert results["mean_test_weighted"] > 0.85 > results["mean_test_plain"]
+
+
+class Tasks(FitCallback):
     def __init__(self):
         self.names = []
 
@@ -248,6 +257,8 @@ def test_scikit_learns_callbacks_fire(tmp_path):
     save(search, tmp_path / "model")
     pipeline().set_callbacks(tasks := Tasks()).fit(X, y, X_target=TARGET)
     assert tasks.names == ["fit", "fit-front", "fit-last"]
+    WDAClassifier(**QUICK).set_callbacks(tasks := Tasks()).fit(X, y)
+    assert tasks.names == ["fit"]
 
 
 class GroupSpy(WDAClassifier):

@@ -103,6 +103,7 @@ def test_skada_in_a_search():
     assert search.best_index_ == 0 and search.score(TARGET, TRUTH) > 0.97
 
 
+@pytest.mark.filterwarnings("error:.*untransformed")  # scikit-learn hands filters to its workers
 @pytest.mark.parametrize("n_jobs", [None, 2])
 @pytest.mark.parametrize("wrapper", ["calibrated", "search", "voting"])
 def test_a_stock_pipeline_cannot_slip_a_raw_target_to_a_wrapped_classifier(wrapper, n_jobs):
@@ -116,5 +117,7 @@ def test_a_stock_pipeline_cannot_slip_a_raw_target_to_a_wrapped_classifier(wrapp
             "voting": VotingClassifier([("wda", wda)], n_jobs=n_jobs),
         }[wrapper]
         model = stock.Pipeline([("scale", StandardScaler()), ("last", last)])
-        with pytest.raises(ValueError, match="untransformed"):
-            model.fit(X, y, **{key: TARGET})
+        with pytest.raises(
+            ValueError if wrapper == "search" else UserWarning, match="untransformed"
+        ):
+            model.fit(X + 20, y, **{key: TARGET + 20})

@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import copy
 import inspect
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn import get_config, pipeline
 from sklearn.base import clone
-from sklearn.metrics import accuracy_score, make_scorer
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -23,8 +22,6 @@ from skfd.model_selection._cache import FrontCache
 from skfd.model_selection._scores import LABEL_FREE, Evidence
 from skfd.pipeline import Pipeline, call_with_target, is_skada, ready_for, takes
 from skfd.utils import TARGET_ARGUMENTS, Indices, is_skipped, is_windows, take_rows, target_labels
-
-_STOCK_SCORER = type(make_scorer(accuracy_score))
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class SearchData:
     X_target: Any
     y_target: Any
     recordings: Indices  # of the rows that are split
-    params: dict[str, Any]  # for a candidate's fit, where the target is split
+    params: dict[str, Any]  # for a candidate's fit, beside those that scikit-learn passes
     source_windows: Any = None  # from which X was computed
 
     def subset(self, rows: Indices) -> SearchData:
@@ -47,6 +44,15 @@ class SearchData:
         recordings = np.unique(self.recordings[rows], return_inverse=True)[1]
         changes = {name: take_rows(getattr(self, name), rows) for name in names}
         return replace(self, recordings=recordings, **changes)
+
+    def params_of(self, rows: Indices) -> dict[str, Any]:
+        """Return ``params`` for these rows. Those that describe the split machine are sliced."""
+        return {
+            key: take_rows(value, rows)
+            if self.X_target is None or key.endswith("target_groups")
+            else value
+            for key, value in self.params.items()
+        }
 
 
 class Front(NamedTuple):
@@ -61,7 +67,13 @@ def is_label_free(scorer: Any) -> bool:
     return isinstance(scorer, str) or "X_target" in inspect.signature(scorer).parameters
 
 
-class Candidate:
+def takes_weights(scorer: Any) -> bool:
+    """Tell whether a scorer has a use for ``sample_weight``."""
+    requests = getattr(getattr(get_routing_for_object(scorer), "score", None), "requests", {})
+    return "sample_weight" in {*requests, *inspect.signature(scorer).parameters}
+
+
+class Candidate(CallbackSupportMixin):
     """An estimator that is fitted on row numbers, and shares its transformers' output."""
 
     def __init__(self, model: Any, data: SearchData, cache: FrontCache) -> None:
@@ -73,22 +85,16 @@ class Candidate:
         self.model.set_params(**params)
         return self
 
-    def set_callbacks(self, *callbacks: Any) -> Self:
-        """Accept scikit-learn's callbacks. :meth:`fit` hands them on to the model."""
-        self._skl_callbacks = list(callbacks)
-        return self
-
+    @with_callbacks
     def fit(self, rows: Indices, y: Any = None, **params: Any) -> Self:
-        for key, value in self.data.params.items():
-            params[key] = take_rows(value, rows) if key.endswith("target_groups") else value
+        params |= self.data.params_of(rows)
         front = self._front(rows, params)
         self.features, length = front.data, len(front.steps)
         train = self.features.subset(rows)
         target = {name: getattr(train, name) for name in TARGET_ARGUMENTS}
         self.tail = ready_for(self.model[length:] if length else self.model, target)
         params = _params_for(self.tail, params) if length else params
-        context = getattr(self, "_parent_callback_ctx", None)
-        with nullcontext() if context is None else context.propagate_callback_context(self.tail):
+        with self._init_callback_context().propagate_callback_context(self.tail):
             target["source_groups"] = train.source_windows
             call_with_target(self.tail, "fit", train.X, train.y, target, params)
         if length:
@@ -154,7 +160,7 @@ class CandidateScorer:
     def __call__(self, candidate: Candidate, rows: Indices, y: Any = None, **params: Any) -> Any:
         scorer = self.scorer
         # A user's own function is given the whole model and the rows as they were passed.
-        if isinstance(scorer, str | _STOCK_SCORER):
+        if isinstance(scorer, str) or type(scorer).__module__.startswith("sklearn."):
             model, data = candidate.tail, candidate.features.subset(rows)
         else:
             model, data = candidate.model, candidate.data.subset(rows)
@@ -164,17 +170,12 @@ class CandidateScorer:
         if is_label_free(scorer):
             return scorer(model, data.X, data.y, X_target=data.X_target)
         if data.X_target is None:
-            return scorer(model, data.X, data.y, **params)
+            weights = candidate.data.params_of(rows) if takes_weights(scorer) else {}
+            return scorer(model, data.X, data.y, **params, **weights)
         labelled, known = target_labels(data.X_target, data.y_target)
         if not len(known):
             return scorer(model, data.X_target, None)
         return scorer(model, take_rows(data.X_target, labelled), known)
-
-    def _accept_sample_weight(self) -> bool:
-        """The question by which scikit-learn's search decides to pass the weights on."""
-        if hasattr(self.scorer, "_accept_sample_weight"):
-            return self.scorer._accept_sample_weight()
-        return "sample_weight" in inspect.signature(self.scorer).parameters
 
     def get_metadata_routing(self) -> Any:
         return get_routing_for_object(self.scorer)

@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 import copy
+import warnings
+from itertools import filterfalse
 from typing import Any, Self
 
 import numpy as np
-from sklearn import model_selection
+from sklearn import get_config, model_selection
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skfd.model_selection._cache import FrontCache
-from skfd.model_selection._candidates import Candidate, CandidateScorer, SearchData, is_label_free
+from skfd.model_selection._candidates import (
+    Candidate,
+    CandidateScorer,
+    SearchData,
+    is_label_free,
+    takes_weights,
+)
 from skfd.model_selection._scores import LABEL_FREE
 from skfd.model_selection._split import RecordingKFold, most_folds
 from skfd.pipeline import check_step_params
 from skfd.utils import (
     Indices,
-    TargetMixin,
     Versioned,
+    all_or_nothing,
     check_all_labelled,
-    guarded_fit,
     n_rows,
     recording_numbers,
     take_rows,
@@ -36,7 +43,7 @@ _DEFAULT_FOLDS = 3
 Split = tuple[Indices, Indices]
 
 
-class _TargetSearch(TargetMixin, Versioned):
+class _TargetSearch(Versioned):
     """Chooses the splits and scores, and leaves the search itself to scikit-learn's ``fit``."""
 
     estimator: Any
@@ -44,7 +51,7 @@ class _TargetSearch(TargetMixin, Versioned):
     refit: Any
     cv: Any
 
-    @guarded_fit
+    @all_or_nothing
     def fit(
         self,
         X: Any,
@@ -81,14 +88,25 @@ class _TargetSearch(TargetMixin, Versioned):
             groups = next((v for k, v in params.items() if k.endswith("target_groups")), None)
         recordings = recording_numbers(X if splits_source else X_target, groups)
         y_target = y_target if len(known) else None
-        data = SearchData(X, y, X_target, y_target, recordings, {} if splits_source else params)
+        # scikit-learn slices and routes the source's parameters. Without routing it would ask our
+        # scorers a private question about sample_weight, so the candidates carry that themselves.
+        carried, sliced = ({}, params) if splits_source else (params, {})
+        if not get_config()["enable_metadata_routing"] and "sample_weight" in sliced:
+            carried = {"sample_weight": sliced.pop("sample_weight")}
+        data = SearchData(X, y, X_target, y_target, recordings, carried)
 
         # Labels can rank candidates only if two classes can each be tested and trained on.
         has_labels = splits_source or (np.unique(known, return_counts=True)[1] > 1).sum() > 1
         scorers = self._scorers("balanced_accuracy" if has_labels else _DEFAULT_LABEL_FREE, data)
+        if splits_source and carried.get("sample_weight") is not None:
+            for scorer in filterfalse(takes_weights, scorers.values()):
+                warnings.warn(
+                    f"{scorer!r} takes no sample_weight, so its scores are unweighted.",
+                    stacklevel=3,
+                )
         on_labels = len(known) > 0 and not all(map(is_label_free, scorers.values()))
 
-        # The parent reads these three from the estimator, so it runs on a copy.
+        # scikit-learn's fit reads estimator, cv and scoring from the search, so it runs on a copy.
         search = copy.copy(self)
         search.estimator = Candidate(self.estimator, data, FrontCache())
         search.cv = (
@@ -99,7 +117,7 @@ class _TargetSearch(TargetMixin, Versioned):
         if not isinstance(self.scoring, dict | list | tuple | set):
             search.scoring, self.scorer_ = search.scoring["score"], scorers["score"]
         rows = np.arange(len(recordings))
-        super(_TargetSearch, search).fit(rows, **(params if splits_source else {}))  # type: ignore[misc]
+        super(_TargetSearch, search).fit(rows, **sliced)  # type: ignore[misc]
 
         learned = {k: v for k, v in vars(search).items() if k.endswith("_") and k != "scorer_"}
         vars(self).update(learned)

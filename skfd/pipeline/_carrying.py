@@ -16,7 +16,15 @@ from sklearn.utils.metadata_routing import get_routing_for_object, process_routi
 from sklearn.utils.validation import check_memory, has_fit_parameter
 
 from skfd.pipeline._skada import SkadaClassifier, is_skada
-from skfd.utils import TARGET_ARGUMENTS, is_skipped, is_windows, n_rows, target_labels
+from skfd.utils import (
+    TARGET_ARGUMENTS,
+    carrying_target,
+    check_transformed,
+    is_skipped,
+    is_windows,
+    n_rows,
+    target_labels,
+)
 
 
 def takes(estimator: Any, argument: str) -> bool:
@@ -33,6 +41,7 @@ def takes(estimator: Any, argument: str) -> bool:
 
 
 def needs_recordings(model: pipeline.Pipeline, X: Any) -> bool:
+    """Tell whether a step must be told which recording each of these windows is from."""
     return is_windows(X) and takes(model, "source_groups")
 
 
@@ -42,6 +51,7 @@ def ready_for(estimator: Any, target: dict[str, Any]) -> Any:
     return SkadaClassifier(estimator) if has_target and is_skada(estimator) else estimator
 
 
+@carrying_target()
 def call_with_target(
     estimator: Any, method: str, X: Any, y: Any, target: dict[str, Any], params: dict[str, Any]
 ) -> Any:
@@ -49,7 +59,8 @@ def call_with_target(
     taken = {k: v for k, v in target.items() if v is not None and takes(estimator, k)}
     if isinstance(estimator, pipeline.Pipeline) and (taken or needs_recordings(estimator, X)):
         return run_steps(estimator, method, X, y, taken, params)
-    recordings = taken.pop("source_groups", None)  # of all the rows, so no use inside a wrapper
+    # The recordings describe all the rows, so they are of no use to a wrapper that splits them.
+    recordings = taken.pop("source_groups", None)
     if recordings is not None and has_fit_parameter(estimator, "source_groups"):
         params = {"source_groups": recordings} | params
     if taken and isinstance(estimator, VotingClassifier):
@@ -103,6 +114,7 @@ def run_steps(
     target: dict[str, Any],
     params: dict[str, Any],
 ) -> Any:
+    """Fit a pipeline's steps in turn, and pass the target through each fitted transformer."""
     if len(dict(model.steps)) < len(model.steps):
         raise ValueError(f"Step names are not unique: {[name for name, _ in model.steps]}.")
     by_step = _step_params(model, method, params)
@@ -111,6 +123,7 @@ def run_steps(
     if is_windows(X):  # the transformers' output no longer says which recording a row is from
         target = {"source_groups": X} | target
     progress = model._init_callback_context(max_subtasks=len(by_step))
+    check_transformed(progress, X, target.get("X_target"))
     progress.call_on_fit_task_begin(estimator=model, X=X, y=y)
     for position, (name, step) in enumerate(model.steps):
         if is_skipped(step):

@@ -120,7 +120,7 @@ class Pipeline(Versioned, pipeline.Pipeline):
         with _unfitted_on_failure(self):
             if target or needs_recordings(self, X):
                 return run_steps(self, method, X, y, target, params)
-            with np.printoptions(threshold=10):  # see run_steps
+            with np.printoptions(threshold=10):  # The cache prints windows, as in run_steps.
                 return getattr(super(), method)(X, y, **params)
 
     def get_metadata_routing(self) -> Any:
@@ -135,7 +135,20 @@ class Pipeline(Versioned, pipeline.Pipeline):
 def make_pipeline(
     *steps: Any, memory: Any = None, transform_input: Any = None, verbose: bool = False
 ) -> Pipeline:
-    """Build a :class:`Pipeline` whose steps are named after their classes."""
+    """Build a :class:`Pipeline` whose steps are named after their classes.
+
+    Parameters
+    ----------
+    *steps : estimators
+        The transformers, and then the last step.
+    memory, transform_input, verbose
+        As in :class:`Pipeline`.
+
+    Returns
+    -------
+    Pipeline
+        Not yet fitted.
+    """
     named = pipeline.make_pipeline(*steps).steps
     return Pipeline(named, memory=memory, transform_input=transform_input, verbose=verbose)
 

@@ -9,6 +9,7 @@ from ._cluster_space import class_means as class_means
 from ._cluster_space import labelling_costs as labelling_costs
 from ._cluster_space import neighbours as neighbours
 from ._cluster_space import summarize as summarize
+from ._fitting import all_or_nothing as all_or_nothing
 from ._fitting import estimator_has as estimator_has
 from ._fitting import guarded_fit as guarded_fit
 from ._fitting import own_generator as own_generator
@@ -40,6 +41,8 @@ from ._state import Versioned as Versioned
 from ._target import TARGET_ARGUMENTS as TARGET_ARGUMENTS
 from ._target import TargetMixin as TargetMixin
 from ._target import TargetRows as TargetRows
+from ._target import carrying_target as carrying_target
+from ._target import check_transformed as check_transformed
 from ._target import is_skipped as is_skipped
 from ._target import unwrap as unwrap
 from ._threads import SharedSetting as SharedSetting

@@ -7,9 +7,10 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from sklearn.callback import with_callbacks
 from sklearn.utils import check_random_state
 
-from skfd.utils._target import refuse_untransformed_target, unwrap
+from skfd.utils._target import TargetMixin, carrying_target, check_transformed, unwrap
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
@@ -26,17 +27,14 @@ def forget(estimator: Any) -> None:
         delattr(estimator, name)
 
 
-def guarded_fit(fit: Fit) -> Fit:
-    """Make ``fit`` all or nothing.
+def all_or_nothing(fit: Fit) -> Fit:
+    """Unwrap the arguments of ``fit``, and never leave the estimator half fitted.
 
-    Bad input leaves the estimator as it was. Any other failure, Ctrl-C included, leaves
-    it unfitted.
+    Bad input leaves it as it was. Any other failure, Ctrl-C included, leaves it unfitted.
     """
 
     @wraps(fit)
     def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if kwargs.get("X_target") is not None:
-            refuse_untransformed_target(kwargs["X_target"])
         before = dict(vars(self))
         try:
             forget(self)
@@ -46,6 +44,27 @@ def guarded_fit(fit: Fit) -> Fit:
             if isinstance(error, ValueError | TypeError):
                 vars(self).update(before)
             raise
+
+    return cast(Fit, guarded)
+
+
+def guarded_fit(fit: Fit) -> Fit:
+    """Make ``fit`` all or nothing. In a :class:`TargetMixin`, also check the target's route."""
+    fit = all_or_nothing(fit)
+
+    @with_callbacks
+    @wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(self, TargetMixin):
+            return fit(self, *args, **kwargs)
+        context = self._init_callback_context()
+        X = args[0] if args else kwargs.get("X")
+        check_transformed(context, X, unwrap(kwargs.get("X_target")))
+        context.call_on_fit_task_begin(estimator=self)
+        with carrying_target():
+            fit(self, *args, **kwargs)
+        context.call_on_fit_task_end(estimator=self)
+        return self
 
     return cast(Fit, guarded)
 
