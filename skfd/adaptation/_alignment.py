@@ -44,10 +44,36 @@ class Alignment(nn.Module):
     """
 
     def distance(self, pair: BatchPair) -> Tensor:
-        """Return how badly the two batches are aligned, as a scalar tensor."""
+        """Measure how badly the two batches are aligned.
+
+        Parameters
+        ----------
+        pair : BatchPair
+            The two batches.
+
+        Returns
+        -------
+        Tensor
+            A scalar, which is lower for better aligned batches.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define distance(self, pair).")
 
     def forward(self, pair: BatchPair, weight: float) -> tuple[Tensor, Tensor]:
-        """Return the term to minimise, and the unweighted value for ``history_``."""
+        """Compute this method's part of the loss.
+
+        Parameters
+        ----------
+        pair : BatchPair
+            The two batches.
+        weight : float
+            The classifier's ``alignment_weight``.
+
+        Returns
+        -------
+        term : Tensor
+            The scalar that is added to the loss.
+        distance : Tensor
+            The unweighted value, for ``history_``.
+        """
         distance = self.distance(pair)
         return weight * distance, distance

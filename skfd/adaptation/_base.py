@@ -91,8 +91,11 @@ class AdaptationClassifier(NeuralClassifier):
 
     To add a method, subclass it and return your :class:`Alignment` from
     :meth:`make_alignment`. The warm-up, the class mix, the batch statistics, the callbacks,
-    :meth:`adapt` and model files come with it. The parameters are those of
-    :class:`~skfd.WDAClassifier`, less ``metric``.
+    :meth:`adapt` and model files come with it.
+
+    Parameters
+    ----------
+    {parameters}
 
     Attributes
     ----------
@@ -102,6 +105,8 @@ class AdaptationClassifier(NeuralClassifier):
         Whether an estimate of the mix first looks for one shift of the whole target. True unless a
         subclass sets it.
     """
+
+    __doc__ = (__doc__ or "").replace("{parameters}", _SHARED_DOC)
 
     default_weight = 1.0
     seeks_common_shift = True
@@ -168,7 +173,18 @@ class AdaptationClassifier(NeuralClassifier):
         self.target_batch_norm = target_batch_norm
 
     def make_alignment(self, n_features: int, n_classes: int) -> Alignment:
-        """Return a new instance of the method's loss, for features and logits of these sizes."""
+        """Build the method's loss for one fit.
+
+        Parameters
+        ----------
+        n_features, n_classes : int
+            The number of columns of the features and of the logits.
+
+        Returns
+        -------
+        Alignment
+            A new instance, with untrained weights if it has any.
+        """
         raise NotImplementedError(
             "Subclass AdaptationClassifier and define make_alignment, or use a built-in method "
             "such as WDAClassifier."
@@ -203,6 +219,11 @@ class AdaptationClassifier(NeuralClassifier):
         target_groups : array-like of shape (m,), optional
             Each target row's recording. Rows of one recording mostly share a class, which
             steadies the estimate of the mix.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         device, rng = self._start()
         source = check_rows(self, X, reset=True)
@@ -232,6 +253,11 @@ class AdaptationClassifier(NeuralClassifier):
             Unlabelled rows of the new target.
         target_groups : array-like of shape (m,), optional
             As in :meth:`fit`.
+
+        Returns
+        -------
+        self
+            The adapted estimator.
         """
         check_is_fitted(self)
         _, rng = self._start()

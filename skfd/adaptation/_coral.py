@@ -27,6 +27,10 @@ class CORALClassifier(AdaptationClassifier):
     ----------
     {attributes}
 
+    See Also
+    --------
+    WDAClassifier : Aligns by optimal transport, and is the one to try first.
+
     References
     ----------
     Sun and Saenko, "Deep CORAL: Correlation Alignment for Deep Domain Adaptation" (2016).
@@ -35,5 +39,4 @@ class CORALClassifier(AdaptationClassifier):
     default_weight = 100.0
 
     def make_alignment(self, n_features: int, n_classes: int) -> Alignment:
-        """Return this method's loss."""
         return _Covariance()

@@ -42,6 +42,10 @@ class DANNClassifier(AdaptationClassifier):
     ----------
     {attributes}
 
+    See Also
+    --------
+    WDAClassifier : Aligns by optimal transport, and is the one to try first.
+
     References
     ----------
     Ganin et al., "Domain-Adversarial Training of Neural Networks" (2016).
@@ -50,5 +54,4 @@ class DANNClassifier(AdaptationClassifier):
     default_weight = 0.3
 
     def make_alignment(self, n_features: int, n_classes: int) -> Alignment:
-        """Return this method's loss."""
         return Discriminator(n_features)

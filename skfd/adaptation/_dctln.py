@@ -32,6 +32,10 @@ class DCTLNClassifier(AdaptationClassifier):
     ----------
     {attributes}
 
+    See Also
+    --------
+    WDAClassifier : Aligns by optimal transport, and is the one to try first.
+
     References
     ----------
     Guo et al., "Deep Convolutional Transfer Learning Network" (2019).
@@ -40,5 +44,4 @@ class DCTLNClassifier(AdaptationClassifier):
     default_weight = 1.0
 
     def make_alignment(self, n_features: int, n_classes: int) -> Alignment:
-        """Return this method's loss."""
         return _DiscriminatorAndDiscrepancy(n_features)

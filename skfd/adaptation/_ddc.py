@@ -27,6 +27,10 @@ class DDCClassifier(AdaptationClassifier):
     ----------
     {attributes}
 
+    See Also
+    --------
+    WDAClassifier : Aligns by optimal transport, and is the one to try first.
+
     References
     ----------
     Tzeng et al., "Deep Domain Confusion: Maximizing for Domain Invariance" (2014).
@@ -35,5 +39,4 @@ class DDCClassifier(AdaptationClassifier):
     default_weight = 10.0
 
     def make_alignment(self, n_features: int, n_classes: int) -> Alignment:
-        """Return this method's loss."""
         return _MeanDiscrepancy()

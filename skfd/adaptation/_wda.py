@@ -41,6 +41,11 @@ class WDAClassifier(AdaptationClassifier):
     ----------
     {attributes}
 
+    See Also
+    --------
+    DDCClassifier, CORALClassifier, DANNClassifier, DCTLNClassifier : Other alignment losses.
+    MOTLClassifier : For a target with a few labels.
+
     References
     ----------
     Zhu et al., "WDA: An Improved Wasserstein Distance-Based Transfer Learning Fault Diagnosis
@@ -118,6 +123,5 @@ class WDAClassifier(AdaptationClassifier):
         return 4.0 if self.metric == "angular" else 0.2
 
     def make_alignment(self, n_features: int, n_classes: int) -> Alignment:
-        """Return this method's loss."""
         check_choice(self.metric, "metric", METRICS)
         return _Transport(self.metric)

@@ -47,6 +47,11 @@ class SignalTransformer(Versioned, TransformerMixin, BaseEstimator):
             The signals.
         y : None
             Ignored.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
         """
         signals = as_signals(X)
         validate_data(self, X if hasattr(X, "columns") else signals[:, 0], skip_check_array=True)
@@ -94,7 +99,18 @@ class SignalTransformer(Versioned, TransformerMixin, BaseEstimator):
         return out
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Name each value of a flattened row by its position."""
+        """Name each value of a flattened row by its position.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of str
+            One name for each value.
+        """
         check_is_fitted(self, "output_shape_")
         prefix = type(self).__name__.lower()
         return np.array([f"{prefix}{i}" for i in range(math.prod(self.output_shape_))], object)

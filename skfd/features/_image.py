@@ -28,7 +28,14 @@ class ImageTransformer(FixedRateTransformer):
         raise NotImplementedError
 
     def image_extent(self) -> tuple[float, float, float, float]:
-        """Return the first and last time (in samples) and frequency (in cycles per sample)."""
+        """Give the limits of the image's axes.
+
+        Returns
+        -------
+        tuple of four floats
+            The first and last time in samples, then the lowest and highest frequency in cycles
+            per sample.
+        """
         raise NotImplementedError
 
     def _prepare(self, X: Any, signals: NDArray[Any]) -> None:

@@ -60,7 +60,18 @@ class WaveletFeatures(FixedRateTransformer):
         self.n_jobs = n_jobs
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Return names like ``ch0_band3_kurtosis``, with bands from low to high."""
+        """Return names like ``ch0_band3_kurtosis``, with bands from low to high.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of str
+            One name for each value.
+        """
         check_is_fitted(self, "output_shape_")
         places = np.ndindex(self.n_channels_in_, 2**self.level)
         return np.array([f"ch{c}_band{b}_{name}" for c, b in places for name in STATISTICS], object)

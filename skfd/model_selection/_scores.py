@@ -171,6 +171,15 @@ def cluster_agreement(estimator: Any, X: Any, y: Any, X_target: Any) -> float:
         The source's rows and labels.
     X_target : array-like
         The target's rows.
+
+    Returns
+    -------
+    float
+        From 0 to 1. Higher is better.
+
+    See Also
+    --------
+    recording_agreement : A score that does not depend on the transformers.
     """
     return _cluster_agreement(Evidence.of(estimator, X, y, X_target))
 
@@ -189,6 +198,15 @@ def recording_agreement(
         As in :func:`cluster_agreement`.
     groups : array-like, optional
         Each target row's recording, if the rows are not windows.
+
+    Returns
+    -------
+    float
+        From 0 to 1. Higher is better.
+
+    See Also
+    --------
+    cluster_agreement : The default score of the searches.
     """
     return _recording_agreement(Evidence.of(estimator, X, y, X_target, groups))
 
@@ -230,6 +248,15 @@ def make_target_scorer(scoring: str, X_target: Any, y_target: Any = None) -> Cal
         The target's rows.
     y_target : array-like, optional
         Their labels. These rows must then be held out from ``fit``.
+
+    Returns
+    -------
+    callable
+        A scorer for ``scoring=``.
+
+    See Also
+    --------
+    TargetRows : Keeps the target whole in the same searches.
     """
     if scoring not in LABEL_FREE:
         get_scorer(scoring)

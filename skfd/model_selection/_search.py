@@ -78,6 +78,11 @@ class _TargetSearch(Versioned):
         **params
             Passed to each candidate's ``fit``. Where the source is split, they are sliced with
             it and reach the scorer as in scikit-learn.
+
+        Returns
+        -------
+        self
+            The fitted search.
         """
         if X is not None and y is not None:
             check_all_labelled(X, y)
@@ -129,7 +134,20 @@ class _TargetSearch(Versioned):
 
     @available_if(lambda self: hasattr(getattr(self, "best_estimator_", self.estimator), "adapt"))
     def adapt(self, X_target: Any, **params: Any) -> Self:
-        """Move the best estimator to a new target, without the source's rows."""
+        """Move the best estimator to a new target, without the source's rows.
+
+        Parameters
+        ----------
+        X_target : array-like
+            The new target's rows, in the same form as the source's were.
+        **params
+            For the best estimator's ``adapt``.
+
+        Returns
+        -------
+        self
+            The search, with its best estimator adapted.
+        """
         check_is_fitted(self, "best_estimator_")
         self.best_estimator_.adapt(X_target, **params)
         return self
@@ -138,6 +156,18 @@ class _TargetSearch(Versioned):
         """Score the best estimator on labelled rows.
 
         The metric is the search's own, or balanced accuracy if that one is label-free.
+
+        Parameters
+        ----------
+        X, y : array-like
+            The rows and their labels.
+        **params
+            For the scorer.
+
+        Returns
+        -------
+        float
+            The score. Higher is better.
         """
         check_is_fitted(self, "best_estimator_")
         scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
@@ -209,16 +239,29 @@ class _TargetSearch(Versioned):
 class GridSearchCV(_TargetSearch, model_selection.GridSearchCV):
     """Try every combination of parameters, and score each on the target machine.
 
-    The parameters and attributes are those of
-    :class:`sklearn.model_selection.GridSearchCV`, with these differences.
+    Unlike :class:`sklearn.model_selection.GridSearchCV`, whose attributes it has, its ``fit``
+    takes ``X_target`` and ``y_target``, and gives each candidate those that it takes. Candidates
+    that share their transformers share those features.
 
-    - ``fit`` takes ``X_target`` and ``y_target``. Each candidate gets those that it takes.
-    - With two or more target labels in two or more classes, the default score is balanced
-      accuracy on held-out target rows. Otherwise it is ``"cluster_agreement"``, which needs no
-      labels, on the whole target. ``scoring`` also accepts ``"recording_agreement"``, or any
-      function ``score(estimator, X, y, X_target)``.
-    - ``cv=None`` or a number means :class:`RecordingKFold`, by default with up to 3 folds.
-    - Candidates that share their transformers share those features.
+    Parameters
+    ----------
+    estimator : estimator
+        The classifier or pipeline to tune.
+    param_grid : dict or list of dicts
+        The values to try for each parameter.
+    scoring : str, callable, list or dict, optional
+        One or several of scikit-learn's scorers, ``"cluster_agreement"``,
+        ``"recording_agreement"``, or a function ``score(estimator, X, y, X_target)``. With two or
+        more target labels in two or more classes, the default is balanced accuracy on held-out
+        target rows. Otherwise it is ``"cluster_agreement"`` on the whole target.
+    cv : int, splitter or iterable of splits, optional
+        None or a number means :class:`RecordingKFold`, by default with up to 3 folds.
+    n_jobs, refit, verbose, pre_dispatch, error_score, return_train_score
+        As in :class:`sklearn.model_selection.GridSearchCV`.
+
+    See Also
+    --------
+    RandomizedSearchCV : Tries a sample of the combinations.
 
     Examples
     --------
@@ -235,6 +278,20 @@ class GridSearchCV(_TargetSearch, model_selection.GridSearchCV):
 class RandomizedSearchCV(_TargetSearch, model_selection.RandomizedSearchCV):
     """Try random parameters, and score each on the target machine.
 
-    It differs from :class:`sklearn.model_selection.RandomizedSearchCV` in the ways that
-    :class:`GridSearchCV` lists.
+    Parameters
+    ----------
+    estimator, scoring, cv
+        As in :class:`GridSearchCV`.
+    param_distributions : dict or list of dicts
+        A list of values, or a SciPy distribution, for each parameter.
+    n_iter : int, default=10
+        The number of candidates.
+    random_state : int or RandomState, optional
+        The same seed draws the same candidates.
+    n_jobs, refit, verbose, pre_dispatch, error_score, return_train_score
+        As in :class:`sklearn.model_selection.RandomizedSearchCV`.
+
+    See Also
+    --------
+    GridSearchCV : Tries every combination.
     """

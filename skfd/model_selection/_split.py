@@ -59,11 +59,37 @@ class RecordingKFold(BaseCrossValidator):
         self.gap = None if gap is None else check_number(gap, "gap", at_least=0)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return the number of folds."""
+        """Return the number of folds.
+
+        Parameters
+        ----------
+        X, y, groups
+            Ignored.
+
+        Returns
+        -------
+        int
+            ``n_splits``.
+        """
         return self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Indices, Indices]]:
-        """Yield the training and test row numbers of each fold."""
+        """Divide the rows into folds.
+
+        Parameters
+        ----------
+        X : windows or array-like
+            The rows.
+        y : array-like, optional
+            Their labels, which are spread over the folds.
+        groups : array-like, optional
+            Each row's recording, if the rows are not windows.
+
+        Yields
+        ------
+        train, test : ndarray of int
+            The row numbers of one fold.
+        """
         recordings = recording_numbers(X, groups)
         start, length = row_spans(X)
         folds = np.full(len(recordings), -1)

@@ -141,16 +141,49 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         self.verbose = verbose
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
-        """Return each row's probability of each class, in the order of ``classes_``."""
+        """Return each row's probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes)
+            The columns follow ``classes_``.
+        """
         return softmax(self._infer(X).astype(np.float64), axis=1)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Return each row's most probable class."""
+        """Return each row's most probable class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Labels from ``classes_``.
+        """
         best = self._infer(X).argmax(axis=1)
         return self.classes_[best]
 
     def embed(self, X: ArrayLike) -> NDArray[np.floating]:
-        """Return the learned features, of shape (n, n_features)."""
+        """Return the learned features.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n, n_features)
+            The backbone's output.
+        """
         return self._infer(X, features=True)
 
     def _infer(self, X: ArrayLike, *, features: bool = False) -> NDArray[Any]:

@@ -22,7 +22,18 @@ class PrefixedSettings:
     """
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters. With ``deep``, also each ``module__*`` and ``optimizer__*``."""
+        """Return the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Also list those of nested estimators, and each ``module__*`` and ``optimizer__*``.
+
+        Returns
+        -------
+        dict
+            The values by name.
+        """
         params = super().get_params(deep)  # type: ignore[misc]
         for prefix in _PREFIXES if deep else ():
             if isinstance(entries := params.get(f"{prefix}_params"), Mapping):
@@ -30,7 +41,18 @@ class PrefixedSettings:
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters, which may include any ``module__*`` and ``optimizer__*``."""
+        """Set parameters.
+
+        Parameters
+        ----------
+        **params
+            The new values, which may include any ``module__*`` and ``optimizer__*``.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
         for prefix in _PREFIXES:
             holder = f"{prefix}_params"
             if keys := [key for key in params if key.startswith(f"{prefix}__")]:

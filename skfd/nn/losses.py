@@ -34,6 +34,11 @@ def wasserstein_distance(
     allowed : boolean ndarray of shape (n, m), optional
         The pairs that may be matched. Rows that find no partner are left out.
 
+    Returns
+    -------
+    Tensor
+        A scalar that gradients flow through.
+
     Examples
     --------
     >>> a = torch.tensor([[1.0, 0.0], [0.0, 1.0]])
@@ -84,6 +89,16 @@ def mmd(source: Tensor, target: Tensor) -> Tensor:
     """Return the squared maximum mean discrepancy, with a mixture of three RBF kernels.
 
     Their widths are a quarter of, equal to and four times the mean squared distance.
+
+    Parameters
+    ----------
+    source, target : Tensor of shape (n, d) and (m, d)
+        The features of the two batches.
+
+    Returns
+    -------
+    Tensor
+        A scalar that gradients flow through.
     """
     both = torch.cat([source, target])
     norms = both.square().sum(dim=1)
@@ -96,7 +111,18 @@ def mmd(source: Tensor, target: Tensor) -> Tensor:
 
 
 def coral(source: Tensor, target: Tensor) -> Tensor:
-    """Return the squared Frobenius distance of the covariances, over ``4 * d ** 2``."""
+    """Return the squared Frobenius distance of the covariances, over ``4 * d ** 2``.
+
+    Parameters
+    ----------
+    source, target : Tensor of shape (n, d) and (m, d)
+        The features of the two batches.
+
+    Returns
+    -------
+    Tensor
+        A scalar that gradients flow through.
+    """
     return (_covariance(source) - _covariance(target)).square().mean() / 4
 
 
@@ -107,5 +133,18 @@ def _covariance(features: Tensor) -> Tensor:
 
 
 def reverse_gradient(features: Tensor, weight: float) -> Tensor:
-    """Return ``features`` unchanged, with their gradient multiplied by ``-weight``."""
+    """Return ``features`` unchanged, with their gradient multiplied by ``-weight``.
+
+    Parameters
+    ----------
+    features : Tensor
+        The input of a discriminator.
+    weight : float
+        How strongly the layers before it work against it.
+
+    Returns
+    -------
+    Tensor
+        The same values.
+    """
     return features.detach() - weight * (features - features.detach())

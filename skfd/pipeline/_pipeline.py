@@ -43,6 +43,10 @@ class Pipeline(Versioned, pipeline.Pipeline):
     verbose : bool, default=False
         Print each step's time.
 
+    See Also
+    --------
+    make_pipeline : Builds one, and names its steps.
+
     Examples
     --------
     >>> from sklearn.datasets import make_blobs
@@ -69,6 +73,11 @@ class Pipeline(Versioned, pipeline.Pipeline):
             Their labels, with ``None`` for an unlabelled row.
         **params
             For single steps, as ``step__name`` or through metadata routing.
+
+        Returns
+        -------
+        self
+            The fitted pipeline.
         """
         self._run("fit", X, y, X_target, y_target, params)
         return self
@@ -77,14 +86,36 @@ class Pipeline(Versioned, pipeline.Pipeline):
     def fit_transform(
         self, X: Any, y: Any = None, X_target: Any = None, y_target: Any = None, **params: Any
     ) -> Any:
-        """Fit like :meth:`fit`, and return the transformed source."""
+        """Fit each step in turn, and transform the source.
+
+        Parameters
+        ----------
+        X, y, X_target, y_target, **params
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        array-like
+            The last step's output for ``X``.
+        """
         return self._run("fit_transform", X, y, X_target, y_target, params)
 
     @available_if(_stock_has("fit_predict"))
     def fit_predict(
         self, X: Any, y: Any = None, X_target: Any = None, y_target: Any = None, **params: Any
     ) -> Any:
-        """Fit like :meth:`fit`, and return the last step's prediction for the source."""
+        """Fit each step in turn, and predict the source.
+
+        Parameters
+        ----------
+        X, y, X_target, y_target, **params
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The last step's prediction for ``X``.
+        """
         return self._run("fit_predict", X, y, X_target, y_target, params)
 
     @available_if(lambda self: hasattr(final_step(self), "adapt"))
@@ -97,6 +128,11 @@ class Pipeline(Versioned, pipeline.Pipeline):
             The new target's rows, in the same form as the source's were.
         **params
             For the last step's ``adapt``.
+
+        Returns
+        -------
+        self
+            The adapted pipeline.
         """
         check_is_fitted(self)
         final_step(self).adapt(last_step_input(self, unwrap(X_target)), **params)
@@ -124,7 +160,13 @@ class Pipeline(Versioned, pipeline.Pipeline):
                 return getattr(super(), method)(X, y, **params)
 
     def get_metadata_routing(self) -> Any:
-        """Return the routing, in which this pipeline itself consumes the target arguments."""
+        """Tell scikit-learn which metadata the pipeline takes.
+
+        Returns
+        -------
+        MetadataRouter
+            The steps' routing, in which the pipeline itself consumes the target arguments.
+        """
         request = MetadataRequest(owner=type(self).__name__)
         for name in TARGET_ARGUMENTS:
             if takes(self, name):

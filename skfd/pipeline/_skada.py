@@ -48,18 +48,53 @@ class SkadaClassifier(TargetMixin, Versioned, ClassifierMixin, BaseEstimator):
         self.estimator = estimator
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return ``estimator``, and with ``deep`` its own parameters."""
+        """Return the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Also list ``estimator``'s parameters, under their own names.
+
+        Returns
+        -------
+        dict
+            The values by name.
+        """
         return (self.estimator.get_params() if deep else {}) | {"estimator": self.estimator}
 
     def set_params(self, **params: Any) -> Self:
-        """Set ``estimator``, or its own parameters."""
+        """Set parameters.
+
+        Parameters
+        ----------
+        **params
+            ``estimator``, or its parameters under their own names.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
         self.estimator = params.pop("estimator", self.estimator)
         self.estimator.set_params(**params)
         return self
 
     @guarded_fit
     def fit(self, X: ArrayLike, y: ArrayLike, X_target: ArrayLike | None = None) -> Self:
-        """Fit on the labelled source and the unlabelled target."""
+        """Fit on the labelled source and the unlabelled target.
+
+        Parameters
+        ----------
+        X, y : array-like
+            The source's features and labels.
+        X_target : array-like
+            The target's features, which skada requires.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         if X_target is None:
             raise ValueError("skada's classifiers need a target. Pass X_target=.")
         source = check_features(self, X, reset=True)
@@ -79,16 +114,49 @@ class SkadaClassifier(TargetMixin, Versioned, ClassifierMixin, BaseEstimator):
             return getattr(self.estimator, method)(check_features(self, X))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Return each target row's class."""
+        """Return each target row's class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Labels from ``classes_``.
+        """
         numbers = self._ask("predict", X).astype(np.intp)
         return self.classes_[numbers]
 
     @available_if(estimator_has("predict_proba"))
     def predict_proba(self, X: ArrayLike) -> NDArray[Any]:
-        """Return each target row's probability of each class."""
+        """Return each target row's probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes)
+            The columns follow ``classes_``.
+        """
         return self._ask("predict_proba", X)
 
     @available_if(estimator_has("decision_function"))
     def decision_function(self, X: ArrayLike) -> NDArray[Any]:
-        """Return the estimator's scores."""
+        """Return the estimator's scores.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes), or (n,) for two classes
+            A higher score favours the class.
+        """
         return self._ask("decision_function", X)

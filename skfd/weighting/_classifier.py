@@ -70,6 +70,10 @@ class InstanceWeightedClassifier(
     source_weights_ : ndarray of shape (n_source_rows,)
         The weight of each source row.
 
+    See Also
+    --------
+    MOTLClassifier : The same weights, with a network.
+
     Examples
     --------
     >>> from sklearn.svm import SVC
@@ -91,7 +95,18 @@ class InstanceWeightedClassifier(
         X_target: ArrayLike | None = None,
         y_target: ArrayLike | None = None,
     ) -> Self:
-        """Weigh the source and fit. The arguments are :meth:`InstanceWeighter.fit`'s."""
+        """Weigh the source's rows, and fit on them and the labelled target rows.
+
+        Parameters
+        ----------
+        X, y, X_target, y_target
+            As in :meth:`InstanceWeighter.fit`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         model = clone(self.estimator)
         last = model[-1] if isinstance(model, Pipeline) else model
         if not has_fit_parameter(last, "sample_weight"):
@@ -131,15 +146,48 @@ class InstanceWeightedClassifier(
         return getattr(self.estimator_, method)(rows.reshape(len(rows), -1))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Return each row's class."""
+        """Return each row's class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Labels from ``classes_``.
+        """
         return self._ask("predict", X)
 
     @available_if(estimator_has("predict_proba"))
     def predict_proba(self, X: ArrayLike) -> NDArray[Any]:
-        """Return each row's probability of each class."""
+        """Return each row's probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes)
+            The columns follow ``classes_``.
+        """
         return self._ask("predict_proba", X)
 
     @available_if(estimator_has("decision_function"))
     def decision_function(self, X: ArrayLike) -> NDArray[Any]:
-        """Return the estimator's scores."""
+        """Return the estimator's scores.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes), or (n,) for two classes
+            A higher score favours the class.
+        """
         return self._ask("decision_function", X)

@@ -110,6 +110,11 @@ class MOTLClassifier(NeuralClassifier):
     net_ : skorch.NeuralNetClassifier
         The trained net, with which you can go on training.
 
+    See Also
+    --------
+    InstanceWeightedClassifier : The same weights, with any classifier.
+    WDAClassifier : For a target with no labels.
+
     References
     ----------
     Lee et al., "Multi-Objective Instance Weighting-Based Deep Transfer Learning Network for
@@ -218,6 +223,11 @@ class MOTLClassifier(NeuralClassifier):
         source_groups : array-like of shape (n,), optional
             Each source row's recording, which a validation split keeps whole.
             :class:`~skfd.Pipeline` passes it on from windows.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         device, rng = self._start()
         weighter = self._check_settings()

@@ -71,6 +71,10 @@ class InstanceWeighter(TargetMixin, Versioned, BaseEstimator):
     gamma_ : float
         The kernel width that was used.
 
+    See Also
+    --------
+    MOTLClassifier, InstanceWeightedClassifier : Classifiers that use the weights.
+
     References
     ----------
     Lee et al., "Multi-Objective Instance Weighting-Based Deep Transfer Learning Network for
@@ -132,6 +136,11 @@ class InstanceWeighter(TargetMixin, Versioned, BaseEstimator):
         proba : ndarray of shape (n_source_rows, n_classes), optional
             A target model's predictions for the source, in the order of both machines'
             sorted labels. They take the place of ``estimator``.
+
+        Returns
+        -------
+        self
+            The fitted weighter.
         """
         self.check_settings()
         source = check_features(self, X, reset=True)
