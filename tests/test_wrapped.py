@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import pipeline as stock
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -97,7 +98,7 @@ def test_skada_in_a_search():
     model = skfd.Pipeline([("scale", StandardScaler()), ("last", skada.CORAL())])
     grid = [
         {"last__svc__C": [1]},
-        {"last": [LogisticRegression(C=1e-9, class_weight={"inner": 9})]},
+        {"last": [DummyClassifier()]},
     ]
     search = skfd.GridSearchCV(model, grid, error_score="raise").fit(X, y, X_target=TARGET)
     assert search.best_index_ == 0 and search.score(TARGET, TRUTH) > 0.97

@@ -46,7 +46,7 @@ from skfd.utils import (
     unwrap,
 )
 
-_WARMUP = 0.3  # of the epochs. By then the loss on the source has levelled off.
+_WARMUP = 0.3  # By default, this share of the epochs trains on the source alone.
 
 _SHARED_DOC = f"""\
 module : str, torch module or its class, optional

@@ -34,7 +34,7 @@ class TargetLabels:
     labels: Indices
     decided: Mask  # the rows that are sure enough to be aligned
     corrected: float  # the share of the rows to which the network gave another label
-    evidence: str | None  # what bears the labels out, if anything does
+    basis: str | None  # What supports the labels: "shift", "clusters" or "recordings".
 
 
 def class_mix(labels: Indices, n_classes: int) -> Mix:
@@ -65,18 +65,18 @@ def estimate_labels(
         sure = softmax(logits, axis=1).max(axis=1, keepdims=True) >= _SURE
         logits = np.where(sure | np.isin(range(len(shift.mix)), shift.present), logits, -np.inf)
     labels, decided = _with_consensus(logits, groups)
-    evidence = None if groups is None else "recordings"
+    basis = None if groups is None else "recordings"
     if shift is not None:
-        evidence = "shift"
+        basis = "shift"
     elif (clustered := _by_clusters(network, source, target, labels)) is not None:
         if (clustered != labels).any():
             decided = np.ones_like(decided)
-        labels, evidence = clustered, "clusters"
+        labels, basis = clustered, "clusters"
     return TargetLabels(
         labels,
         decided,
         float(np.mean((labels != own)[decided])) if decided.any() else 0.0,
-        evidence,
+        basis,
     )
 
 
@@ -137,4 +137,5 @@ def mean_shift(source: SourceBatches, target: RowSampler, mix: Mix) -> NDArray[n
     weights = mix[y] / np.bincount(y)[y]
     expected = np.tensordot(weights.astype(np.float32), source.rows.X[source_rows], 1)
     shift = (target.X[target_rows].mean(axis=0) - expected).astype(np.float32)
-    return shift.mean(axis=-1, keepdims=True) if shift.ndim == 3 else shift  # timing is arbitrary
+    # An image's timing is arbitrary, so its shift is averaged over time.
+    return shift.mean(axis=-1, keepdims=True) if shift.ndim == 3 else shift

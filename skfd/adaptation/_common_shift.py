@@ -39,7 +39,7 @@ _MOVE_COST = 0.07  # nats per source variance moved. Of two like fits, the small
 _MAJORITY = 0.6  # a class with this share dominates the target
 _ROWS_PER_PARAMETER = 1.5  # each row gives ten numbers where the parameters are many
 _FOLDS = 4
-_MOST_STEPS = 60  # of L-BFGS. A map that fits is found in about twenty.
+_MOST_STEPS = 60  # L-BFGS takes at most this many steps to fit a map.
 
 
 @dataclass(frozen=True)

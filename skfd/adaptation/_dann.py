@@ -9,7 +9,7 @@ from skfd.adaptation._alignment import Alignment, BatchPair
 from skfd.adaptation._base import AdaptationClassifier
 from skfd.nn.losses import reverse_gradient
 
-_HIDDEN = 64  # as wide as the default features
+_HIDDEN = 64  # The discriminator's hidden layer is as wide as the default features.
 
 
 class Discriminator(Alignment):

@@ -11,8 +11,9 @@ from scipy.spatial.distance import cdist
 from skfd.adaptation._training import NEAR, PairedBatches
 from skfd.utils import Indices, Projection, class_means, serial_blas, spread_sample
 
-_DISTANCE_ROWS = 200  # of each machine. A fixed number keeps distances comparable between fits.
-_FINDINGS = {
+# The distance uses this many rows of each machine, so that it is comparable between fits.
+_DISTANCE_ROWS = 200
+_EXPLANATIONS = {
     "none": "The source explains it as it is.",
     "offset and gain": "An offset and a gain explain it, so the source was moved onto it.",
     "linear map": "A linear map explains it, so the source was moved onto it.",
@@ -37,17 +38,17 @@ def target_distance(X: NDArray[Any], y: Indices, X_target: NDArray[Any]) -> floa
 def describe_adaptation(paired: PairedBatches) -> dict[str, Any]:
     """Return a classifier's ``adaptation_``."""
     estimate, shift, distance = paired.estimate, paired.shift, paired.distance
-    evidence = estimate.evidence if estimate else None if paired.mix is None else "stated"
+    basis = estimate.basis if estimate else None if paired.mix is None else "stated"
     aligned = bool(paired.aligns)
     corrected = estimate.corrected if estimate else 0.0
-    kind = shift.kind if shift else "by class" if evidence == "clusters" else "unknown"
+    kind = shift.kind if shift else "by class" if basis == "clusters" else "unknown"
     action = "Features were aligned."
     if corrected:
         action = f"That changed {corrected:.1%} of its labels. {action}"
     if not aligned:
         action = "Features were not aligned, which is the safe choice."
     lies = f"The target lies {distance:.1f} class spreads from the source."
-    trusted = estimate is not None and evidence is not None and bool(estimate.decided.all())
+    trusted = estimate is not None and basis is not None and bool(estimate.decided.all())
     if trusted and shift is not None and shift.contested:
         trusted, action = False, f"{action} Another class mix would explain it nearly as well."
     # A cluster that has moved far may have taken the name of a class that seems absent.
@@ -60,5 +61,5 @@ def describe_adaptation(paired: PairedBatches) -> dict[str, Any]:
         "aligned": aligned,
         "corrected": corrected,
         "mix_trusted": trusted,
-        "summary": f"{lies} {_FINDINGS[shift.kind if shift else evidence]} {action}",
+        "summary": f"{lies} {_EXPLANATIONS[shift.kind if shift else basis]} {action}",
     }

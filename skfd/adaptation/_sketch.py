@@ -17,10 +17,12 @@ from skfd.utils import Indices, serial_blas
 
 Sketch = dict[str, Any]
 
-_ROWS_PER_CLASS = 100  # measured or drawn: enough for a mean and a few directions
-_N_DIRECTIONS = 8  # per class. Trained features vary in few more than there are classes.
-_RECALL_ROWS, _RECALL_STEPS, _RECALL_RATE = 16, 40, 0.1  # per class; the loss is flat by then
-_RECALL_SMOOTHING = 0.02  # stops at the confidence that training aims for by default
+_ROWS_PER_CLASS = 100  # This many rows of each class are measured for a sketch, or drawn from it.
+_N_DIRECTIONS = 8  # A sketch keeps this many of each class's main directions.
+# Without a sketch, this many inputs per class are optimised, for so many steps at this rate.
+_RECALL_ROWS, _RECALL_STEPS, _RECALL_RATE = 16, 40, 0.1
+# This is the default label_smoothing, so they end as confident as training rows.
+_RECALL_SMOOTHING = 0.02
 
 
 def sketch_source(network: Network, source: SourceBatches, mix: Mix) -> Sketch:

@@ -73,7 +73,7 @@ class PairedBatches:
             )
             self.estimate, self.labels, self.used = estimate, estimate.labels, estimate.decided
             self.mix = class_mix(self.labels[self.used], self.network.head.out_features)
-            borne_out, wrong = bool(estimate.evidence and self.used.any()), estimate.corrected
+            borne_out, wrong = bool(estimate.basis and self.used.any()), estimate.corrected
         elif self.mix.max() == 1:  # a stated mix of one class labels every row
             wrong = np.mean(infer(self.network, self.target.X).argmax(axis=1) != self.mix.argmax())
         # Pulling a distant target in can blur the classes that it does not show, so that is done

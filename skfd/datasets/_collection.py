@@ -88,7 +88,7 @@ def _labels(signals: pd.DataFrame) -> pd.Series:
     def label(sensor: str, kinds: str, places: str) -> str | None:
         names, where = kinds.split("+"), places.split("+")
         parts = []
-        # Where faults and places cannot be paired up, no fault is placed.
+        # If the faults cannot be matched to their locations, every location is left unknown.
         paired = where * len(names) if len(where) == 1 else where
         for i, name in enumerate(names):
             place = paired[i] if len(paired) == len(names) else "unknown"
@@ -105,7 +105,8 @@ def _labels(signals: pd.DataFrame) -> pd.Series:
 
 def _recording(dataset: Any, rows: pd.DataFrame, traces: dict[str, str]) -> Recording:
     first = rows.iloc[0]
-    is_calibrated = rows["sensitivity"].str.contains("/").all()  # volts, and such as 100 mV/g
+    # A sensitivity such as "100 mV/g" means that the samples are in volts.
+    is_calibrated = rows["sensitivity"].str.contains("/").all()
     unit = first["sensitivity"].partition("/")[2] if is_calibrated else first["unit"]
     signal = [dataset.signal(i, unit=unit if is_calibrated else None) for i in rows["signal_id"]]
     rpm = abs(first["speed_rpm"]) if pd.notna(first.get("speed_rpm")) else None

@@ -14,7 +14,7 @@ import pooch
 
 DataHome = str | os.PathLike[str] | None
 
-_RETRIES = 3  # after one, two and three seconds
+_RETRIES = 3  # A download is tried again after one, two and three seconds.
 URLS = {
     "cwru": "https://engineering.case.edu/sites/default/files/",
     "hit_sm": "https://raw.githubusercontent.com/hitwzc/Bearing-datasets/"
@@ -76,7 +76,7 @@ def fetch_file(
             retry_if_failed=_RETRIES,
         )  # fmt: skip
         store.fetch(path.name, progressbar=True)
-        # That file was private. Whoever may read the folder should be able to read this too.
+        # pooch's temporary file is private, but whoever may read the folder should read it too.
         path.chmod(path.parent.stat().st_mode & 0o664)
     except (OSError, ValueError) as error:
         raise OSError(

@@ -13,7 +13,8 @@ from uuid import uuid4
 import cloudpickle
 import psutil
 
-_MEMORY_SHARE = 0.2  # of the free memory. Beyond it the features used longest ago are dropped.
+# Beyond this share of the free memory, the features used longest ago are dropped.
+_MEMORY_SHARE = 0.2
 
 
 class FrontCache:
@@ -26,7 +27,8 @@ class FrontCache:
 
     def get(self, settings: Any, compute: Callable[[], tuple[Any, ...]]) -> tuple[Any, ...]:
         """Return what ``compute`` returned for these settings, and call it if it has not run."""
-        key = hashlib.sha256(cloudpickle.dumps(settings)).hexdigest()  # which takes lambdas too
+        # cloudpickle is used because the settings may hold lambdas.
+        key = hashlib.sha256(cloudpickle.dumps(settings)).hexdigest()
         with self.lock:
             entry = self.entries.pop(key, None)
         entry = entry or compute()

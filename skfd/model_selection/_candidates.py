@@ -19,7 +19,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skfd.model_selection._cache import FrontCache
-from skfd.model_selection._scores import LABEL_FREE, Evidence
+from skfd.model_selection._scores import LABEL_FREE, Trial
 from skfd.pipeline import Pipeline, call_with_target, is_skada, ready_for, takes
 from skfd.utils import TARGET_ARGUMENTS, Indices, is_skipped, is_windows, take_rows, target_labels
 
@@ -165,8 +165,8 @@ class CandidateScorer:
         else:
             model, data = candidate.model, candidate.data.subset(rows)
         if isinstance(scorer, str):
-            evidence = Evidence.of(model, data.X, data.y, data.X_target, data.recordings)
-            return LABEL_FREE[scorer](evidence)
+            trial = Trial.of(model, data.X, data.y, data.X_target, data.recordings)
+            return LABEL_FREE[scorer](trial)
         if is_label_free(scorer):
             return scorer(model, data.X, data.y, X_target=data.X_target)
         if data.X_target is None:

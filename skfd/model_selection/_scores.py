@@ -30,13 +30,13 @@ from skfd.utils import (
     unwrap,
 )
 
-_SAMPLE_ROWS = 1500  # of each machine: a score is then within about a point of the whole's
+_SAMPLE_ROWS = 1500  # A score uses at most this many rows of each machine.
 _NEIGHBOURS = 5
-_FORGIVEN = 0.1  # of accuracy on the source, which adapting to the target may cost
+_FORGIVEN = 0.1  # Adapting may cost this much accuracy on the source without lowering a score.
 
 
 @dataclass
-class Evidence:
+class Trial:
     """A fitted classifier, and both machines' rows as it sees them."""
 
     classifier: Any
@@ -46,7 +46,7 @@ class Evidence:
     recordings: NDArray[np.intp]
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any, X_target: Any, groups: Any = None) -> Evidence:
+    def of(cls, model: Any, X: Any, y: Any, X_target: Any, groups: Any = None) -> Trial:
         """Pass the rows through the model's transformers."""
         source, target = (last_step_input(model, rows) for rows in (X, X_target))
         return cls(final_step(model), source, y, target, recording_numbers(X_target, groups))
@@ -84,21 +84,22 @@ def _sample(count: int) -> NDArray[np.intp]:
 
 
 @serial_blas
-def _cluster_agreement(evidence: Evidence) -> float:
-    rows = _sample(n_rows(evidence.X_target))
+def _cluster_agreement(trial: Trial) -> float:
+    rows = _sample(n_rows(trial.X_target))
     if len(rows) < 3:
         raise ValueError("cluster_agreement needs at least 3 target rows.")
-    target = evidence.features(evidence.X_target, rows)
-    source, y = target, evidence.predicted[rows]  # stand-ins for a model that has no source
-    if evidence.X is not None:
-        source_rows = _sample(n_rows(evidence.X))
-        source, y = evidence.features(evidence.X, source_rows), np.asarray(evidence.y)[source_rows]
-    classes, labels = np.unique(np.concatenate([evidence.predicted[rows], y]), return_inverse=True)
+    target = trial.features(trial.X_target, rows)
+    # A model without a source is compared with its own predictions.
+    source, y = target, trial.predicted[rows]
+    if trial.X is not None:
+        source_rows = _sample(n_rows(trial.X))
+        source, y = trial.features(trial.X, source_rows), np.asarray(trial.y)[source_rows]
+    classes, labels = np.unique(np.concatenate([trial.predicted[rows], y]), return_inverse=True)
     predicted, known = labels[: len(rows)], labels[len(rows) :]
 
-    is_table = evidence.X is not None and not is_windows(evidence.X)
+    is_table = trial.X is not None and not is_windows(trial.X)
     if is_table and (shift := find_common_shift(source, known, target, len(classes))):
-        return _agreement_with_shift(evidence, shift, source, known, target, predicted, classes)
+        return _agreement_with_shift(trial, shift, source, known, target, predicted, classes)
 
     project = Projection(source, target, by_column=target.ndim == 2)
     points = project(target)
@@ -106,11 +107,11 @@ def _cluster_agreement(evidence: Evidence) -> float:
     means[shares == 0] = class_means(points, predicted, len(classes))[0][shares == 0]
     cost = labelling_costs(points, predicted, means)[1]
     agreeing = np.mean(predicted[neighbours(points, _NEIGHBOURS)] == predicted[:, None])
-    return float(agreeing / (1 + cost) * min(1, _FORGIVEN + evidence.source_recall))
+    return float(agreeing / (1 + cost) * min(1, _FORGIVEN + trial.source_recall))
 
 
 def _agreement_with_shift(
-    evidence: Evidence,
+    trial: Trial,
     shift: CommonShift,
     source: NDArray[Any],
     y: Indices,
@@ -123,14 +124,14 @@ def _agreement_with_shift(
     units = column_scales(moved, target)
     expected = np.full(len(target), shift.present[0])
     if len(shift.present) > 1:
-        # Halfway between equal classes and the target's mix, a rare class is neither lost nor
-        # swollen with its neighbours' rows.
+        # The class weights lie halfway between equal ones and the target's mix. A rare class then
+        # neither vanishes nor takes over its neighbours' rows.
         weights = (np.sqrt(shift.mix) / np.bincount(y))[y[present]]
         reference = SVC().fit(moved[present] / units, y[present], weights / weights.mean())
         expected = reference.predict(target / units)
-    if hasattr(evidence.X, "columns"):
-        moved = pd.DataFrame(moved, columns=evidence.X.columns)
-    on_source = _recall(classes[y], evidence.classifier.predict(moved))
+    if hasattr(trial.X, "columns"):
+        moved = pd.DataFrame(moved, columns=trial.X.columns)
+    on_source = _recall(classes[y], trial.classifier.predict(moved))
     return _recall(expected, predicted) * min(1, _FORGIVEN + on_source)
 
 
@@ -138,18 +139,18 @@ def _recall(y: NDArray[Any], predicted: NDArray[Any]) -> float:
     return float(recall_score(y, predicted, labels=np.unique(y), average="macro"))
 
 
-def _recording_agreement(evidence: Evidence) -> float:
-    if evidence.recordings.max() + 1 == len(evidence.recordings):
+def _recording_agreement(trial: Trial) -> float:
+    if trial.recordings.max() + 1 == len(trial.recordings):
         raise ValueError(
             "recording_agreement needs several rows per recording. Pass windows as X_target, or "
             "groups=, or use 'cluster_agreement'."
         )
-    votes = np.zeros((evidence.recordings.max() + 1, evidence.proba.shape[1]))
-    np.add.at(votes, evidence.recordings, evidence.proba)
-    return float(np.mean(votes.max(axis=1) / votes.sum(axis=1)) * evidence.source_recall)
+    votes = np.zeros((trial.recordings.max() + 1, trial.proba.shape[1]))
+    np.add.at(votes, trial.recordings, trial.proba)
+    return float(np.mean(votes.max(axis=1) / votes.sum(axis=1)) * trial.source_recall)
 
 
-LABEL_FREE: dict[str, Callable[[Evidence], float]] = {
+LABEL_FREE: dict[str, Callable[[Trial], float]] = {
     "cluster_agreement": _cluster_agreement,
     "recording_agreement": _recording_agreement,
 }
@@ -181,7 +182,7 @@ def cluster_agreement(estimator: Any, X: Any, y: Any, X_target: Any) -> float:
     --------
     recording_agreement : A score that does not depend on the transformers.
     """
-    return _cluster_agreement(Evidence.of(estimator, X, y, X_target))
+    return _cluster_agreement(Trial.of(estimator, X, y, X_target))
 
 
 def recording_agreement(
@@ -208,7 +209,7 @@ def recording_agreement(
     --------
     cluster_agreement : The default score of the searches.
     """
-    return _recording_agreement(Evidence.of(estimator, X, y, X_target, groups))
+    return _recording_agreement(Trial.of(estimator, X, y, X_target, groups))
 
 
 @dataclass(repr=False)
@@ -226,7 +227,7 @@ class TargetScorer:
                 "make_target_scorer, or score best_estimator_."
             )
         if self.scoring in LABEL_FREE:
-            return LABEL_FREE[self.scoring](Evidence.of(estimator, X, y, self.X_target))
+            return LABEL_FREE[self.scoring](Trial.of(estimator, X, y, self.X_target))
         return get_scorer(self.scoring)(estimator, self.X_target, self.y_target)
 
     def __repr__(self) -> str:

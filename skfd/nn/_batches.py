@@ -14,11 +14,12 @@ from sklearn.utils import gen_batches
 from torch import Tensor
 
 from skfd.nn._devices import free_memory
-from skfd.utils import Indices
+from skfd.utils import Indices, sample_size
 
 _CHUNK_VALUES = 2**20  # 4 MB of float32
-_CHUNK_ROWS = 1024  # bounds the activations of small rows
-_RESIDENT_SHARE = 0.25  # of a GPU's free memory, for each machine. The rest is for training.
+_CHUNK_ROWS = 1024  # This bounds the network's activations when the rows are small.
+# A machine's rows are kept on a GPU if they take less than this share of its free memory.
+_RESIDENT_SHARE = 0.25
 
 
 class Batch(tuple[Tensor, Tensor]):
@@ -32,7 +33,7 @@ class Batch(tuple[Tensor, Tensor]):
 
 def row_chunks(X: NDArray[Any]) -> Iterator[slice]:
     """Cut the rows into slices of bounded size."""
-    return gen_batches(len(X), int(np.clip(_CHUNK_VALUES // X[0].size, 1, _CHUNK_ROWS)))
+    return gen_batches(len(X), sample_size(X, 1, _CHUNK_ROWS, _CHUNK_VALUES))
 
 
 class RowSampler:

@@ -40,6 +40,7 @@ from skfd.utils import (
     check_number,
     hold_out,
     own_generator,
+    sample_size,
 )
 
 _MAX_CLASSES = 1000
@@ -191,7 +192,8 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         rows = check_rows(self, X)
         network = self.network_
         if rows.dtype == np.float64 and self.architecture_["module"] == "table":
-            network = copy.deepcopy(network).double()  # rounding then ignores the batch's size
+            # In float64, a row's result does not depend on the size of its batch.
+            network = copy.deepcopy(network).double()
         with explain_out_of_memory(self.batch_size):
             out = infer(network, rows, features=features)
         if not np.isfinite(out).all():
@@ -285,7 +287,7 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         # The papers' image networks and a user's module get the input as it is.
         if module in _SCALED_BACKBONES:
             X = batches.rows.X
-            size = int(np.clip(_SCALING_VALUES // X[0].size, *_SCALING_ROWS))
+            size = sample_size(X, *_SCALING_ROWS, _SCALING_VALUES)
             sample = X[batches.sample(size)]
             others = None if others is None else others[:size]
             network.fit_scaling(

@@ -43,7 +43,8 @@ def _has_kernels(device: str) -> bool:
     try:
         return torch.ones(1, device=device).add(1).item() == 2
     except RuntimeError as error:
-        return "out of memory" in str(error)  # which has its own advice when training begins
+        # A full card does have kernels. Training reports the lack of memory itself.
+        return "out of memory" in str(error)
 
 
 def free_memory(device: torch.device) -> int:

@@ -13,7 +13,8 @@ import torch
 from torch import Tensor, nn
 
 _CHUNK_ROWS = 16
-_FEWEST_CAST_CHANNELS = 32  # fewer do not fill a vector of bfloat16, and are faster in float32
+# Fewer channels do not fill a vector of bfloat16, so they are faster in float32.
+_FEWEST_CAST_CHANNELS = 32
 
 
 class ConvNormPool(nn.Module):

@@ -21,8 +21,9 @@ from skfd.nn._prototypes import Prototypes
 from skfd.nn._settings import check_accepts
 from skfd.utils import check_count, column_scales
 
-_MOST_DEPTH, _MOST_WEIGHTS = 1000, 250_000_000  # ten times a ResNet-50
-_BYTES_PER_WEIGHT = 16  # with its gradient and Adam's two moments
+# The limit on weights is ten times the size of a ResNet-50.
+_MOST_DEPTH, _MOST_WEIGHTS = 1000, 250_000_000
+_BYTES_PER_WEIGHT = 16  # This counts a weight, its gradient and Adam's two moments.
 _GLOBAL_GENERATOR = threading.RLock()
 
 

@@ -31,7 +31,7 @@ class Prototypes(nn.Module):
 
     def __init__(self, n_values: int, n_directions: int, n_classes: int) -> None:
         super().__init__()
-        with torch.device("cpu"):  # whatever torch's default is. They are filled from NumPy.
+        with torch.device("cpu"):  # The buffers are filled from NumPy, so they start on the CPU.
             self.register_buffer("scale", torch.ones(n_values))
             self.register_buffer("directions", torch.zeros(n_directions, n_values))
             self.register_buffer("shrinkage", torch.zeros(n_directions))

@@ -26,8 +26,8 @@ from skfd.nn._batches import Batch, HeldOutBatches, SourceBatches
 from skfd.nn._fitted_net import FittedNet
 from skfd.nn._objective import Objective
 
-# Epochs of adaptation or fine-tuning before a callback may judge one against another. At the
-# default ten steps or more each, the alignment loss has had most of its fall by then.
+# Scores mostly worsen when adaptation or fine-tuning begins. So callbacks may compare epochs only
+# after this many.
 SETTLING_EPOCHS = 7
 
 History = list[dict[str, Any]]
@@ -48,7 +48,7 @@ class Stage:
     scheduler: LRScheduler | None = None  # in place of the estimator's lr_decay
     # No earlier epoch can be kept as the best, or end the run.
     first_judged_epoch: int = 1
-    # By these a checkpoint is recognised: a hash of the fit's data, and the stage's place in it.
+    # A checkpoint is recognised by a hash of the fit's data, and by the stage's number.
     fingerprint: int = 0
     number: int = 0
 

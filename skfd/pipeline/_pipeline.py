@@ -152,7 +152,8 @@ class Pipeline(Versioned, pipeline.Pipeline):
                 )
         check_step_params(self, params, method)
         if is_windows(X) and y is not None and is_classifier(self):
-            check_all_labelled(X, y)  # here the rows still know their recordings
+            # Before the transformers, the error can still name the recording.
+            check_all_labelled(X, y)
         with _unfitted_on_failure(self):
             if target or needs_recordings(self, X):
                 return run_steps(self, method, X, y, target, params)

@@ -15,12 +15,12 @@ from skfd.utils._scales import column_scales
 
 Points = NDArray[np.float64]
 
-FEWEST_PER_CLASS = 5  # source rows, below which a class has no measurable shape
-_N_COMPONENTS = 24  # several for each class of a usual problem. The rest is mostly noise.
+FEWEST_PER_CLASS = 5  # A class with fewer source rows has no measurable shape.
+_N_COMPONENTS = 24  # This leaves several components for each class of a usual problem.
 # The cost of moving a class, against the spread within it. At a quarter, a cluster gets a class
 # of its own if that class must move less than twice the cluster's distance from its neighbour.
 _MOVE_COST = 0.25
-_TILT_BINS = 32  # a shorter spectrum has no room for both a tilt and resonances
+_TILT_BINS = 32  # In a shorter spectrum, a tilt cannot be told from the resonances.
 
 
 def summarize(X: NDArray[Any]) -> NDArray[np.float32]:
@@ -29,9 +29,8 @@ def summarize(X: NDArray[Any]) -> NDArray[np.float32]:
     if X.ndim == 4:
         peak = X.max(axis=3)
         X = peak + np.log(np.exp(2 * (X - peak[..., None])).mean(axis=3)) / 2  # RMS of a log image
-        if (
-            X.shape[2] >= _TILT_BINS
-        ):  # speed and load tilt a spectrum, and leave its resonances in place
+        # Speed and load tilt a spectrum but leave its resonances in place, so the tilt is removed.
+        if X.shape[2] >= _TILT_BINS:
             X = X - uniform_filter1d(X, X.shape[2] // 4, axis=2)
     return X.reshape(len(X), -1)
 

@@ -33,7 +33,7 @@ def check_features(
             "transformer before it in an skfd.Pipeline."
         )
     rows = check_array(X, allow_nd=True, input_name=name, estimator=estimator)
-    # For a table passed as X, scikit-learn's own message follows from validate_data.
+    # A table passed as X is left to validate_data, whose message scikit-learn's checks expect.
     if source_shape not in (None, rows.shape[1:]) and (name != "X" or rows.ndim > 2):
         raise ValueError(
             f"{name} has rows of shape {rows.shape[1:]}, but the source's are "

@@ -75,6 +75,6 @@ def join_labels(source: NDArray[Any], target: NDArray[Any]) -> NDArray[Any]:
         return np.concatenate([source.astype(object), target])
     if -1 in target and -1 not in source:
         raise ValueError("y_target holds -1, which y lacks. Mark unlabelled rows with None.")
-    # NaN for "no label" makes whole numbers floats.
+    # Marking unlabelled rows with NaN turns whole numbers into floats, so they are turned back.
     whole = (target == target.astype(source.dtype)).all()
     return np.concatenate([source, target.astype(source.dtype) if whole else target])

@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 Indices = NDArray[np.intp]
 Values = NDArray[np.float64]
 
-_SAMPLED_VALUES = 2**24
-
 
 def is_windows(X: Any) -> bool:
     """Tell whether ``X`` comes from :func:`make_windows`."""
@@ -44,9 +42,9 @@ def spread_sample(rows: NDArray[Any], count: int) -> NDArray[Any]:
     return rows[:: -(-len(rows) // count)]
 
 
-def sample_size(X: Any, fewest: int, most: int) -> int:
-    """Return how many rows to sample: ``most``, or as many as fill 64 MB if that is fewer."""
-    return max(fewest, min(_SAMPLED_VALUES // X[0].size, most))
+def sample_size(X: Any, fewest: int, most: int, n_values: int = 2**24) -> int:
+    """Return how many rows hold ``n_values`` numbers, by default 64 MB, within these bounds."""
+    return max(fewest, min(n_values // X[0].size, most))
 
 
 def recording_numbers(X: Any, groups: Any = None) -> Indices:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _IGNORED = 1e30  # a unit so large that the column plays no part
-_ROUNDING = 1e-7  # of float32: a smaller spread, against the mean, is no spread
+_ROUNDING = 1e-7  # A spread below this share of the mean is only float32's rounding error.
 
 
 def column_scales(X: NDArray[Any], others: NDArray[Any] | None = None) -> NDArray[np.float64]:

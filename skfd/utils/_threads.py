@@ -13,8 +13,8 @@ from typing import Any
 from joblib import cpu_count, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
-_CHUNKS_PER_THREAD = 4  # fewer do not repay starting it
-_MOST_BY_DEFAULT = 8  # beyond this the threads only wait for the interpreter
+_CHUNKS_PER_THREAD = 4  # A thread is worth starting only for at least this many chunks.
+_MOST_BY_DEFAULT = 8  # More threads would only wait for the interpreter.
 
 
 class SharedSetting(ContextDecorator):

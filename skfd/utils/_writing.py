@@ -22,7 +22,8 @@ def write_whole(path: Path, data: bytes | memoryview, what: str) -> None:
             os.fsync(file.fileno())
         if old is not None:
             for owner in (old.st_uid, -1), (-1, old.st_gid):
-                with suppress(PermissionError, AttributeError):  # not ours to give, or Windows
+                # Only a privileged user may change the owner, and Windows has no chown.
+                with suppress(PermissionError, AttributeError):
                     os.chown(partial, *owner)
             partial.chmod(stat.S_IMODE(old.st_mode))
         partial.replace(path)

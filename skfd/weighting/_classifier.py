@@ -25,20 +25,22 @@ from skfd.utils import (
 from skfd.weighting._indicators import accuracy_lost, rescale_by_class
 from skfd.weighting._weighter import InstanceWeighter, linear_model
 
-_FAILED = 0.3  # a source model that loses this share of its accuracy vouches for no row
+# If a model of the source loses this share of its accuracy on the target, no row gets a floor.
+_FAILED = 0.3
 _STRONG_PENALTY = 100.0  # With it, a linear model follows the class means and no single row.
-_JUDGING_ROWS = 2000  # enough for a linear model
+_JUDGING_ROWS = 2000  # That model is fitted on at most this many rows.
 
 
-def _acquittal(
+def _least_weights(
     X: NDArray[Any], y: NDArray[Any], X_target: NDArray[Any], y_target: NDArray[Any]
 ) -> NDArray[np.float64]:
     """Return the least weight that each source row should keep.
 
-    A few noisy labels would throw away half of a source that fits the target well.
+    Without this floor, a few noisy target labels could discard half of a source that fits the
+    target well.
     """
     rows, right = spread_sample(np.argsort(y, kind="stable"), _JUDGING_ROWS), np.ones(len(y), bool)
-    for _ in range(2):  # the second fit is not blurred by the wrong labels that the first found
+    for _ in range(2):  # The second fit leaves out the wrong labels that the first found.
         rows = rows[right[rows]]
         if len(np.unique(y[rows])) < 2:
             return np.zeros(len(y))
@@ -121,8 +123,8 @@ class InstanceWeightedClassifier(
         labelled, known = target_labels(X_target, y_target)
         if len(known):
             examples = check_features(self, X_target, name="X_target")[labelled]
-            acquitted = _acquittal(rows, labels, examples, known)
-            self.source_weights_ = np.maximum(self.source_weights_, acquitted)
+            least = _least_weights(rows, labels, examples, known)
+            self.source_weights_ = np.maximum(self.source_weights_, least)
 
         encoded = np.unique(labels, return_inverse=True)[1]
         kept = self.source_weights_ > 0

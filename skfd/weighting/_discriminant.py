@@ -1,4 +1,4 @@
-"""Naming rows by a few target labels, with what the source teaches about how classes vary.
+"""Classifying rows by a few target labels, with what the source teaches about how classes vary.
 
 A few labels say where each class lies on the target. They cannot say how it moves with speed or
 load, but the source can. So the centres are the target's, and the distance is the source's.
@@ -26,12 +26,17 @@ from skfd.utils import (
     spread_sample,
 )
 
-_N_DIRECTIONS = 32  # of variation within a class. The rest is treated as even noise.
-_RIDGE = 0.3  # of the mean variance, added in every direction: the target varies in its own ways
-_SHARPNESS = 8.0  # a centre that is half as far again loses 6.5, more than a sure network's lead
-_FITS_SOURCE = 0.9  # held-out accuracy below which the classes are not compact enough for centres
-_ROUNDS = 3  # of naming the unlabelled rows and refitting. The names hardly change after that.
-_MOST_ROWS = 1000  # of each machine
+# This many directions of variation within a class are modelled. The rest counts as even noise.
+_N_DIRECTIONS = 32
+# This share of the mean variance is added in every direction, since the target also varies in ways
+# that the source does not.
+_RIDGE = 0.3
+# A centre 1.5 times as far away loses 6.5 in its logit, which can overrule a confident network.
+_SHARPNESS = 8.0
+# Centres are used only if they classify this share of held-out source rows correctly.
+_FITS_SOURCE = 0.9
+_ROUNDS = 3  # The unlabelled rows are labelled, and the centres refitted, this many times.
+_MOST_ROWS = 1000  # At most this many rows of each machine are used.
 
 
 @serial_blas
@@ -53,16 +58,16 @@ def fit_discriminant(
     variation = _residuals(X, y, n_classes)
     source_centres, shares = class_means(X, y, n_classes)
 
-    def fitted(points: Points, names: Indices) -> Prototypes:
-        centres = class_means(points, names, n_classes)[0]
-        model = _prototypes(centres, np.r_[variation, _residuals(points, names, n_classes)])
-        # A centre of few rows is mostly their noise. As in James and Stein's estimator, it goes
-        # back towards the source's by the share of the move that this noise accounts for.
+    def fitted(points: Points, labels: Indices) -> Prototypes:
+        centres = class_means(points, labels, n_classes)[0]
+        model = _prototypes(centres, np.r_[variation, _residuals(points, labels, n_classes)])
+        # The mean of a few rows is noisy. As in James and Stein's estimator, each centre is pulled
+        # back towards the source's, by the share of their distance that noise would explain.
         ours, theirs, noise, origin = (
             model.whiten(_tensor(rows)).numpy()
             for rows in (centres, source_centres, variation, 0 * centres[:1])
         )
-        expected = ((noise - origin) ** 2).sum(axis=1).mean() / np.bincount(names)
+        expected = ((noise - origin) ** 2).sum(axis=1).mean() / np.bincount(labels)
         moves = ((ours - theirs) ** 2).sum(axis=1)
         real = max(moves[shares > 0].mean() - expected[shares > 0].mean(), 0)
         back = np.where(shares > 0, expected / (real + expected + 1e-12), 0)[:, None]
@@ -70,15 +75,16 @@ def fit_discriminant(
         return model
 
     examples = _summarize(target, labelled)
-    model, names = fitted(examples, known), known
+    model, labels = fitted(examples, known), known
     unlabelled = np.setdiff1d(np.arange(len(target)), labelled)
     if len(unlabelled):
         others = _summarize(target, spread_sample(unlabelled, size))
         for _ in range(_ROUNDS):
-            names = np.r_[known, _nearest(model, others)]
-            model = fitted(np.r_[examples, others], names)
-    # The centre of a single row is that row, unless it is an image, and a model file holds none.
-    return model if target.ndim == 4 or np.bincount(names).min() > 1 else None
+            labels = np.r_[known, _nearest(model, others)]
+            model = fitted(np.r_[examples, others], labels)
+    # A model file must hold no training row. The centre of a class with one row would be that
+    # row, except for images, which are summarised first.
+    return model if target.ndim == 4 or np.bincount(labels).min() > 1 else None
 
 
 def _summarize(X: NDArray[Any], rows: Indices) -> Points:

@@ -14,7 +14,7 @@ from skfd.nn import Batch, Network, Objective, SourceBatches, batch_norms, infer
 from skfd.utils import Indices, sample_size
 from skfd.weighting._indicators import accuracy_lost, rescale_by_class
 
-_REPLAY_ROWS = 2048  # of the source take part in fine-tuning, at most
+_REPLAY_ROWS = 2048  # At most this many source rows take part in fine-tuning.
 _REUSED_VALUES = 2**26  # 256 MB of the frozen stages' output is kept
 
 
@@ -101,7 +101,7 @@ def finetuning_rows(
     that have no target label. Only source rows of at least their class's mean weight take part.
     """
     trust = source.trust
-    if source.loss_weights is not None:  # fine-tuning should forget the doubtful rows
+    if source.loss_weights is not None:  # Fine-tuning leaves out the rows of low weight.
         trust = trust * (rescale_by_class(source.loss_weights, source.y) >= 1 - 1e-9)
     totals = np.bincount(source.y, trust, n_classes)
     counts = np.bincount(y_target, minlength=n_classes)

@@ -9,16 +9,14 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 from sklearn.utils import gen_batches
 
-from skfd.utils import spread_sample
-
-Vector = NDArray[np.float64]
+from skfd.utils import Values, spread_sample
 
 _BLOCK_VALUES = 2**20
 _SMALLEST_PROBABILITY = 1e-12
 _LOST_CLASS = 0.02  # a class whose mean weight is below this is weighed on its own
 
 
-def label_divergence(proba: NDArray[Any], y: NDArray[np.intp]) -> Vector:
+def label_divergence(proba: NDArray[Any], y: NDArray[np.intp]) -> Values:
     """Return the KL divergence from each one-hot label to its prediction (Eq. 6)."""
     return -np.log(np.maximum(proba[np.arange(len(y)), y], _SMALLEST_PROBABILITY))
 
@@ -32,11 +30,12 @@ def median_gamma(X: NDArray[Any], X_target: NDArray[Any]) -> float:
 
 def instance_mmd(
     X: NDArray[Any], reference: NDArray[Any], gamma: float, rows: NDArray[np.intp] | None = None
-) -> Vector:
+) -> Values:
     """Return each row's squared RBF-kernel MMD to the reference rows (Eq. 8), in blocks."""
     reference = reference.reshape(len(reference), -1)
     dtype = np.result_type(X.dtype, np.float32)
-    centre = reference.mean(axis=0).astype(dtype)  # keeps the expanded square accurate
+    # Centring reduces the rounding error of distances that are computed from products.
+    centre = reference.mean(axis=0).astype(dtype)
     centred = reference - centre
     # With two more columns, one product gives the kernel's whole exponent.
     norms = np.einsum("ij,ij->i", centred, centred)
@@ -46,7 +45,7 @@ def instance_mmd(
     size = max(1, _BLOCK_VALUES // max(right.shape))
     left, kernel = np.ones((size, right.shape[1]), dtype), np.empty((size, len(right)), dtype)
 
-    def similarity(A: NDArray[Any], chosen: NDArray[np.intp] | None) -> Vector:
+    def similarity(A: NDArray[Any], chosen: NDArray[np.intp] | None) -> Values:
         out = np.empty(len(A if chosen is None else chosen))
         for block in gen_batches(len(out), size):
             part = A[block if chosen is None else chosen[block]]
@@ -59,7 +58,7 @@ def instance_mmd(
     return np.maximum(1 - 2 * similarity(X, rows) + similarity(reference, None).mean(), 0)
 
 
-def to_weights(indicator: Vector, y: NDArray[np.intp], cutoff: float) -> Vector:
+def to_weights(indicator: Values, y: NDArray[np.intp], cutoff: float) -> Values:
     """Map an indicator to weights, and keep every class."""
     weights = _ramp(indicator, cutoff)
     for label in np.unique(y):
@@ -68,7 +67,7 @@ def to_weights(indicator: Vector, y: NDArray[np.intp], cutoff: float) -> Vector:
     return weights
 
 
-def _ramp(indicator: Vector, cutoff: float) -> Vector:
+def _ramp(indicator: Values, cutoff: float) -> Values:
     """Fall from 1 at the lowest value to 0 at ``cutoff`` standard deviations above the mean.
 
     It falls as a square. Many bad rows put the cut-off in their own midst, and a straight line
@@ -80,7 +79,7 @@ def _ramp(indicator: Vector, cutoff: float) -> Vector:
     return np.clip(1 - (indicator - indicator.min()) / span, 0, 1) ** 2
 
 
-def rescale_by_class(weights: Vector, y: NDArray[np.intp]) -> Vector:
+def rescale_by_class(weights: Values, y: NDArray[np.intp]) -> Values:
     """Give each class's weights a mean of 1."""
     return weights * np.bincount(y)[y] / np.bincount(y, weights)[y]
 

@@ -28,7 +28,7 @@ from skfd.utils import (
 )
 from skfd.weighting._indicators import instance_mmd, label_divergence, median_gamma, to_weights
 
-_OWN_CLASS_ROWS = 500  # source rows that stand in for a class with no target label
+_OWN_CLASS_ROWS = 500  # This many source rows stand in for a class with no target label.
 
 
 def linear_model(penalty: float = 1.0) -> Pipeline:
