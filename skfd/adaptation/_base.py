@@ -23,7 +23,6 @@ from skfd.adaptation._sketch import (
 )
 from skfd.adaptation._training import AlignedObjective, PairedBatches
 from skfd.nn import (
-    PARAMETERS,
     SETTLING_EPOCHS,
     History,
     Network,
@@ -32,6 +31,7 @@ from skfd.nn import (
     SourceBatches,
     Stage,
     check_rows,
+    fill_docstring,
     infer,
     instances,
     seeded,
@@ -48,8 +48,8 @@ from skfd.utils import (
 
 _WARMUP = 0.3  # By default, this share of the epochs trains on the source alone.
 
-_SHARED_DOC = f"""\
-module : str, torch module or its class, optional
+_PARAMETERS = """
+    module : str, torch module or its class, optional
         The feature extractor: ``"table"``, ``"spectrum"``, ``"image"``, ``"waveform"``,
         ``"wda_paper"``, ``"motl_mlp"``, ``"resnet50"`` or your own. A linear head is added
         to it. By default it is chosen from the shape of the input.
@@ -65,10 +65,10 @@ module : str, torch module or its class, optional
         mix is stated and holds every class, since then no trained network need judge the target.
     target_batch_norm : bool, default=True
         Normalise the target by its own batch statistics.
-{PARAMETERS}"""
+    {parameters}"""
 
-_ATTRIBUTES = """\
-classes_ : ndarray of shape (n_classes,)
+_ATTRIBUTES = """
+    classes_ : ndarray of shape (n_classes,)
         The labels.
     target_proportions_ : ndarray of shape (n_classes,) or None
         The target's class mix, in the order of ``classes_``. None without a target.
@@ -106,7 +106,7 @@ class AdaptationClassifier(NeuralClassifier):
         subclass sets it.
     """
 
-    __doc__ = (__doc__ or "").replace("{parameters}", _SHARED_DOC)
+    __doc__ = fill_docstring(__doc__, parameters=_PARAMETERS)
 
     default_weight = 1.0
     seeks_common_shift = True
@@ -114,8 +114,9 @@ class AdaptationClassifier(NeuralClassifier):
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if cls.__doc__:
-            text = cls.__doc__.replace("{parameters}", _SHARED_DOC)
-            cls.__doc__ = text.replace("{attributes}", _ATTRIBUTES)
+            cls.__doc__ = fill_docstring(
+                cls.__doc__, parameters=_PARAMETERS, attributes=_ATTRIBUTES
+            )
 
     def __init__(
         self,

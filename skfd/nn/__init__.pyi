@@ -7,8 +7,8 @@ from ._batches import SourceBatches as SourceBatches
 from ._batches import row_chunks as row_chunks
 from ._callbacks import instances as instances
 from ._callbacks import uses_checkpoints as uses_checkpoints
-from ._classifier import PARAMETERS as PARAMETERS
 from ._classifier import NeuralClassifier as NeuralClassifier
+from ._classifier import fill_docstring as fill_docstring
 from ._devices import has_native_bfloat16 as has_native_bfloat16
 from ._inputs import check_rows as check_rows
 from ._network import Network as Network

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -49,7 +50,7 @@ _SCALED_BACKBONES = ("table", "spectrum", "image", "waveform", "motl_mlp")
 # The input's mean and spread are measured on up to 2,048 rows, or 16 MB if that is fewer.
 _SCALING_ROWS, _SCALING_VALUES = (16, 2048), 2**22
 
-PARAMETERS = """\
+_PARAMETERS = """
     width, depth : int, default=16 and 1
         Channels and residual blocks of a built-in compact backbone.
     max_epochs : int, default=20
@@ -87,6 +88,17 @@ PARAMETERS = """\
         The same seed gives the same model on the same CPU.
     verbose : int or "auto", default="auto"
         Show a progress bar. ``"auto"`` shows it on a terminal only."""
+
+
+def fill_docstring(docstring: str | None, **parts: str) -> str:
+    """Put ``parts`` in place of their names in braces, and the networks' shared ``{parameters}``.
+
+    Indentation is removed first, since Python 3.13 does that to docstrings and earlier ones do not.
+    """
+    text = inspect.cleandoc(docstring or "")
+    for name, part in [*parts.items(), ("parameters", _PARAMETERS)]:
+        text = text.replace(f"{{{name}}}", inspect.cleandoc(part))
+    return text
 
 
 class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin, BaseEstimator):

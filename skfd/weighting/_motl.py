@@ -14,7 +14,6 @@ from sklearn.base import clone
 from skorch.callbacks import LRScheduler
 
 from skfd.nn import (
-    PARAMETERS,
     SETTLING_EPOCHS,
     History,
     Network,
@@ -24,6 +23,7 @@ from skfd.nn import (
     SourceBatches,
     Stage,
     check_rows,
+    fill_docstring,
     infer,
     instances,
     uses_checkpoints,
@@ -129,7 +129,7 @@ class MOTLClassifier(NeuralClassifier):
     1.0
     """
 
-    __doc__ = (__doc__ or "").replace("    {parameters}", PARAMETERS)
+    __doc__ = fill_docstring(__doc__)
 
     def __init__(
         self,
