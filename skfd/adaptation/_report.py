@@ -30,7 +30,7 @@ def target_distance(X: NDArray[Any], y: Indices, X_target: NDArray[Any]) -> floa
     X, y, X_target = (spread_sample(rows, _DISTANCE_ROWS) for rows in (X, y, X_target))
     project = Projection(X, X_target, by_column=X.ndim == 2)
     source, target = project(X), project(X_target)
-    means, _ = class_means(source, y, y.max() + 1)
+    means, _ = class_means(source, y, int(y.max()) + 1)
     spread = np.sqrt(((source - means[y]) ** 2).sum(axis=1).mean())
     return float(np.median(cdist(target, source).min(axis=1)) / (spread or 1))
 

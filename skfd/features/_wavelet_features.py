@@ -92,7 +92,7 @@ class WaveletFeatures(FixedRateTransformer):
         squared = np.square(standard)
         time = np.linspace(-1, 1, bands.shape[3], dtype=np.float32)
         explained = (centred @ time) ** 2 / (time @ time) / len(time)
-        statistics = [
+        statistics: list[Any] = [
             low, high, mean, np.abs(bands).mean(axis=3), rms, high - low,
             np.abs(relative).max(axis=3), variance,
             np.square(squared).mean(axis=3), (squared * standard).mean(axis=3),

@@ -79,8 +79,8 @@ class Network(nn.Module):
         if axes == (0,):
             scale = column_scales(sample, others)
         else:
-            scale = sample.std(axis=axes, dtype=np.float64)
-            scale = np.where(scale > np.finfo(np.float32).eps * np.abs(mean), scale, 1)
+            spread = sample.std(axis=axes, dtype=np.float64)
+            scale = np.where(spread > np.finfo(np.float32).eps * np.abs(mean), spread, 1)
         for buffer, value in (self.mean, mean), (self.scale, scale):
             buffer.view(-1).copy_(torch.as_tensor(value, device="cpu"))
 
@@ -117,7 +117,7 @@ def build_network(
             check_accepts(builder, settings, "module", names=("width", "depth"))
             backbone = builder(shape, settings.get("width", width), settings.get("depth", depth))
             network = Network(backbone, shape, n_classes)
-            return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
         if isinstance(module, nn.Module):
             return Network(copy.deepcopy(module).cpu().float(), shape, n_classes)
         if isinstance(module, type) and issubclass(module, nn.Module):

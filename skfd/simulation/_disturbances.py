@@ -48,7 +48,8 @@ def _rough_race(race: str, rng: Generator, machine: Machine, turns: Signal, fs: 
 def _neighbour(rng: Generator, machine: Machine, turns: Signal, fs: float) -> Knocks:
     """Another bearing's fault, heard from afar."""
     other = replace(machine, bearing=draw_bearing(rng))
-    return damage(rng, other, rng.choice(["outer", "inner"]), turns)[0], rng.uniform(0.1, _FAINT)
+    race = str(rng.choice(["outer", "inner"]))
+    return damage(rng, other, race, turns)[0], rng.uniform(0.1, _FAINT)
 
 
 def _rattling_cage(rng: Generator, machine: Machine, turns: Signal, fs: float) -> Knocks:

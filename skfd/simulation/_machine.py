@@ -117,7 +117,7 @@ def draw_bearing(rng: Generator) -> Bearing:
     """Draw a bearing as catalogues list them: mostly deep-groove, with few balls."""
     if rng.uniform() < 0.7:
         # Balls are put in from one side of the ring, so they fill a little over half of it.
-        count, fill = int(log_uniform(rng, 7, rng.choice([11, 16]))), rng.normal(0.585, 0.025)
+        count, fill = int(log_uniform(rng, 7, int(rng.choice([11, 16])))), rng.normal(0.585, 0.025)
     else:
         count, fill = int(log_uniform(rng, 7, 26)), rng.uniform(0.42, 0.88)
     return Bearing.from_geometry(count, fill * np.pi / count, 1)
