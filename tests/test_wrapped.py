@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import pipeline as stock
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -97,12 +98,13 @@ def test_skada_in_a_search():
     model = skfd.Pipeline([("scale", StandardScaler()), ("last", skada.CORAL())])
     grid = [
         {"last__svc__C": [1]},
-        {"last": [LogisticRegression(C=1e-9, class_weight={"inner": 9})]},
+        {"last": [DummyClassifier()]},
     ]
     search = skfd.GridSearchCV(model, grid, error_score="raise").fit(X, y, X_target=TARGET)
     assert search.best_index_ == 0 and search.score(TARGET, TRUTH) > 0.97
 
 
+@pytest.mark.filterwarnings("error:.*untransformed")  # scikit-learn hands filters to its workers
 @pytest.mark.parametrize("n_jobs", [None, 2])
 @pytest.mark.parametrize("wrapper", ["calibrated", "search", "voting"])
 def test_a_stock_pipeline_cannot_slip_a_raw_target_to_a_wrapped_classifier(wrapper, n_jobs):
@@ -116,5 +118,7 @@ def test_a_stock_pipeline_cannot_slip_a_raw_target_to_a_wrapped_classifier(wrapp
             "voting": VotingClassifier([("wda", wda)], n_jobs=n_jobs),
         }[wrapper]
         model = stock.Pipeline([("scale", StandardScaler()), ("last", last)])
-        with pytest.raises(ValueError, match="untransformed"):
-            model.fit(X, y, **{key: TARGET})
+        with pytest.raises(
+            ValueError if wrapper == "search" else UserWarning, match="untransformed"
+        ):
+            model.fit(X + 20, y, **{key: TARGET + 20})

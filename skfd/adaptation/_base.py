@@ -23,7 +23,6 @@ from skfd.adaptation._sketch import (
 )
 from skfd.adaptation._training import AlignedObjective, PairedBatches
 from skfd.nn import (
-    PARAMETERS,
     SETTLING_EPOCHS,
     History,
     Network,
@@ -32,6 +31,7 @@ from skfd.nn import (
     SourceBatches,
     Stage,
     check_rows,
+    fill_docstring,
     infer,
     instances,
     seeded,
@@ -46,10 +46,10 @@ from skfd.utils import (
     unwrap,
 )
 
-_WARMUP = 0.3  # of the epochs. By then the loss on the source has levelled off.
+_WARMUP = 0.3  # By default, this share of the epochs trains on the source alone.
 
-_SHARED_DOC = f"""\
-module : str, torch module or its class, optional
+_PARAMETERS = """
+    module : str, torch module or its class, optional
         The feature extractor: ``"table"``, ``"spectrum"``, ``"image"``, ``"waveform"``,
         ``"wda_paper"``, ``"motl_mlp"``, ``"resnet50"`` or your own. A linear head is added
         to it. By default it is chosen from the shape of the input.
@@ -65,10 +65,10 @@ module : str, torch module or its class, optional
         mix is stated and holds every class, since then no trained network need judge the target.
     target_batch_norm : bool, default=True
         Normalise the target by its own batch statistics.
-{PARAMETERS}"""
+    {parameters}"""
 
-_ATTRIBUTES = """\
-classes_ : ndarray of shape (n_classes,)
+_ATTRIBUTES = """
+    classes_ : ndarray of shape (n_classes,)
         The labels.
     target_proportions_ : ndarray of shape (n_classes,) or None
         The target's class mix, in the order of ``classes_``. None without a target.
@@ -91,8 +91,11 @@ class AdaptationClassifier(NeuralClassifier):
 
     To add a method, subclass it and return your :class:`Alignment` from
     :meth:`make_alignment`. The warm-up, the class mix, the batch statistics, the callbacks,
-    :meth:`adapt` and model files come with it. The parameters are those of
-    :class:`~skfd.WDAClassifier`, less ``metric``.
+    :meth:`adapt` and model files come with it.
+
+    Parameters
+    ----------
+    {parameters}
 
     Attributes
     ----------
@@ -103,14 +106,17 @@ class AdaptationClassifier(NeuralClassifier):
         subclass sets it.
     """
 
+    __doc__ = fill_docstring(__doc__, parameters=_PARAMETERS)
+
     default_weight = 1.0
     seeks_common_shift = True
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if cls.__doc__:
-            text = cls.__doc__.replace("{parameters}", _SHARED_DOC)
-            cls.__doc__ = text.replace("{attributes}", _ATTRIBUTES)
+            cls.__doc__ = fill_docstring(
+                cls.__doc__, parameters=_PARAMETERS, attributes=_ATTRIBUTES
+            )
 
     def __init__(
         self,
@@ -168,7 +174,18 @@ class AdaptationClassifier(NeuralClassifier):
         self.target_batch_norm = target_batch_norm
 
     def make_alignment(self, n_features: int, n_classes: int) -> Alignment:
-        """Return a new instance of the method's loss, for features and logits of these sizes."""
+        """Build the method's loss for one fit.
+
+        Parameters
+        ----------
+        n_features, n_classes : int
+            The number of columns of the features and of the logits.
+
+        Returns
+        -------
+        Alignment
+            A new instance, with untrained weights if it has any.
+        """
         raise NotImplementedError(
             "Subclass AdaptationClassifier and define make_alignment, or use a built-in method "
             "such as WDAClassifier."
@@ -203,6 +220,11 @@ class AdaptationClassifier(NeuralClassifier):
         target_groups : array-like of shape (m,), optional
             Each target row's recording. Rows of one recording mostly share a class, which
             steadies the estimate of the mix.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         device, rng = self._start()
         source = check_rows(self, X, reset=True)
@@ -232,6 +254,11 @@ class AdaptationClassifier(NeuralClassifier):
             Unlabelled rows of the new target.
         target_groups : array-like of shape (m,), optional
             As in :meth:`fit`.
+
+        Returns
+        -------
+        self
+            The adapted estimator.
         """
         check_is_fitted(self)
         _, rng = self._start()

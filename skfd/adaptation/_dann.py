@@ -9,7 +9,7 @@ from skfd.adaptation._alignment import Alignment, BatchPair
 from skfd.adaptation._base import AdaptationClassifier
 from skfd.nn.losses import reverse_gradient
 
-_HIDDEN = 64  # as wide as the default features
+_HIDDEN = 64  # The discriminator's hidden layer is as wide as the default features.
 
 
 class Discriminator(Alignment):
@@ -42,6 +42,10 @@ class DANNClassifier(AdaptationClassifier):
     ----------
     {attributes}
 
+    See Also
+    --------
+    WDAClassifier : Aligns by optimal transport, and is the one to try first.
+
     References
     ----------
     Ganin et al., "Domain-Adversarial Training of Neural Networks" (2016).
@@ -50,5 +54,4 @@ class DANNClassifier(AdaptationClassifier):
     default_weight = 0.3
 
     def make_alignment(self, n_features: int, n_classes: int) -> Alignment:
-        """Return this method's loss."""
         return Discriminator(n_features)

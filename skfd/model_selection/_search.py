@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 import copy
+import warnings
+from itertools import filterfalse
 from typing import Any, Self
 
 import numpy as np
-from sklearn import model_selection
+from sklearn import get_config, model_selection
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skfd.model_selection._cache import FrontCache
-from skfd.model_selection._candidates import Candidate, CandidateScorer, SearchData, is_label_free
+from skfd.model_selection._candidates import (
+    Candidate,
+    CandidateScorer,
+    SearchData,
+    is_label_free,
+    takes_weights,
+)
 from skfd.model_selection._scores import LABEL_FREE
 from skfd.model_selection._split import RecordingKFold, most_folds
 from skfd.pipeline import check_step_params
 from skfd.utils import (
     Indices,
-    TargetMixin,
     Versioned,
+    all_or_nothing,
     check_all_labelled,
-    guarded_fit,
     n_rows,
     recording_numbers,
     take_rows,
@@ -36,7 +43,7 @@ _DEFAULT_FOLDS = 3
 Split = tuple[Indices, Indices]
 
 
-class _TargetSearch(TargetMixin, Versioned):
+class _TargetSearch(Versioned):
     """Chooses the splits and scores, and leaves the search itself to scikit-learn's ``fit``."""
 
     estimator: Any
@@ -44,7 +51,7 @@ class _TargetSearch(TargetMixin, Versioned):
     refit: Any
     cv: Any
 
-    @guarded_fit
+    @all_or_nothing
     def fit(
         self,
         X: Any,
@@ -71,6 +78,11 @@ class _TargetSearch(TargetMixin, Versioned):
         **params
             Passed to each candidate's ``fit``. Where the source is split, they are sliced with
             it and reach the scorer as in scikit-learn.
+
+        Returns
+        -------
+        self
+            The fitted search.
         """
         if X is not None and y is not None:
             check_all_labelled(X, y)
@@ -81,14 +93,25 @@ class _TargetSearch(TargetMixin, Versioned):
             groups = next((v for k, v in params.items() if k.endswith("target_groups")), None)
         recordings = recording_numbers(X if splits_source else X_target, groups)
         y_target = y_target if len(known) else None
-        data = SearchData(X, y, X_target, y_target, recordings, {} if splits_source else params)
+        # scikit-learn slices and routes the source's parameters. Without routing it would ask our
+        # scorers a private question about sample_weight, so the candidates carry that themselves.
+        carried, sliced = ({}, params) if splits_source else (params, {})
+        if not get_config()["enable_metadata_routing"] and "sample_weight" in sliced:
+            carried = {"sample_weight": sliced.pop("sample_weight")}
+        data = SearchData(X, y, X_target, y_target, recordings, carried)
 
         # Labels can rank candidates only if two classes can each be tested and trained on.
         has_labels = splits_source or (np.unique(known, return_counts=True)[1] > 1).sum() > 1
         scorers = self._scorers("balanced_accuracy" if has_labels else _DEFAULT_LABEL_FREE, data)
+        if splits_source and carried.get("sample_weight") is not None:
+            for scorer in filterfalse(takes_weights, scorers.values()):
+                warnings.warn(
+                    f"{scorer!r} takes no sample_weight, so its scores are unweighted.",
+                    stacklevel=3,
+                )
         on_labels = len(known) > 0 and not all(map(is_label_free, scorers.values()))
 
-        # The parent reads these three from the estimator, so it runs on a copy.
+        # scikit-learn's fit reads estimator, cv and scoring from the search, so it runs on a copy.
         search = copy.copy(self)
         search.estimator = Candidate(self.estimator, data, FrontCache())
         search.cv = (
@@ -99,7 +122,7 @@ class _TargetSearch(TargetMixin, Versioned):
         if not isinstance(self.scoring, dict | list | tuple | set):
             search.scoring, self.scorer_ = search.scoring["score"], scorers["score"]
         rows = np.arange(len(recordings))
-        super(_TargetSearch, search).fit(rows, **(params if splits_source else {}))  # type: ignore[misc]
+        super(_TargetSearch, search).fit(rows, **sliced)  # type: ignore[misc]
 
         learned = {k: v for k, v in vars(search).items() if k.endswith("_") and k != "scorer_"}
         vars(self).update(learned)
@@ -111,7 +134,20 @@ class _TargetSearch(TargetMixin, Versioned):
 
     @available_if(lambda self: hasattr(getattr(self, "best_estimator_", self.estimator), "adapt"))
     def adapt(self, X_target: Any, **params: Any) -> Self:
-        """Move the best estimator to a new target, without the source's rows."""
+        """Move the best estimator to a new target, without the source's rows.
+
+        Parameters
+        ----------
+        X_target : array-like
+            The new target's rows, in the same form as the source's were.
+        **params
+            For the best estimator's ``adapt``.
+
+        Returns
+        -------
+        self
+            The search, with its best estimator adapted.
+        """
         check_is_fitted(self, "best_estimator_")
         self.best_estimator_.adapt(X_target, **params)
         return self
@@ -120,6 +156,18 @@ class _TargetSearch(TargetMixin, Versioned):
         """Score the best estimator on labelled rows.
 
         The metric is the search's own, or balanced accuracy if that one is label-free.
+
+        Parameters
+        ----------
+        X, y : array-like
+            The rows and their labels.
+        **params
+            For the scorer.
+
+        Returns
+        -------
+        float
+            The score. Higher is better.
         """
         check_is_fitted(self, "best_estimator_")
         scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
@@ -191,16 +239,29 @@ class _TargetSearch(TargetMixin, Versioned):
 class GridSearchCV(_TargetSearch, model_selection.GridSearchCV):
     """Try every combination of parameters, and score each on the target machine.
 
-    The parameters and attributes are those of
-    :class:`sklearn.model_selection.GridSearchCV`, with these differences.
+    Unlike :class:`sklearn.model_selection.GridSearchCV`, whose attributes it has, its ``fit``
+    takes ``X_target`` and ``y_target``, and gives each candidate those that it takes. Candidates
+    that share their transformers share those features.
 
-    - ``fit`` takes ``X_target`` and ``y_target``. Each candidate gets those that it takes.
-    - With two or more target labels in two or more classes, the default score is balanced
-      accuracy on held-out target rows. Otherwise it is ``"cluster_agreement"``, which needs no
-      labels, on the whole target. ``scoring`` also accepts ``"recording_agreement"``, or any
-      function ``score(estimator, X, y, X_target)``.
-    - ``cv=None`` or a number means :class:`RecordingKFold`, by default with up to 3 folds.
-    - Candidates that share their transformers share those features.
+    Parameters
+    ----------
+    estimator : estimator
+        The classifier or pipeline to tune.
+    param_grid : dict or list of dicts
+        The values to try for each parameter.
+    scoring : str, callable, list or dict, optional
+        One or several of scikit-learn's scorers, ``"cluster_agreement"``,
+        ``"recording_agreement"``, or a function ``score(estimator, X, y, X_target)``. With two or
+        more target labels in two or more classes, the default is balanced accuracy on held-out
+        target rows. Otherwise it is ``"cluster_agreement"`` on the whole target.
+    cv : int, splitter or iterable of splits, optional
+        None or a number means :class:`RecordingKFold`, by default with up to 3 folds.
+    n_jobs, refit, verbose, pre_dispatch, error_score, return_train_score
+        As in :class:`sklearn.model_selection.GridSearchCV`.
+
+    See Also
+    --------
+    RandomizedSearchCV : Tries a sample of the combinations.
 
     Examples
     --------
@@ -217,6 +278,20 @@ class GridSearchCV(_TargetSearch, model_selection.GridSearchCV):
 class RandomizedSearchCV(_TargetSearch, model_selection.RandomizedSearchCV):
     """Try random parameters, and score each on the target machine.
 
-    It differs from :class:`sklearn.model_selection.RandomizedSearchCV` in the ways that
-    :class:`GridSearchCV` lists.
+    Parameters
+    ----------
+    estimator, scoring, cv
+        As in :class:`GridSearchCV`.
+    param_distributions : dict or list of dicts
+        A list of values, or a SciPy distribution, for each parameter.
+    n_iter : int, default=10
+        The number of candidates.
+    random_state : int or RandomState, optional
+        The same seed draws the same candidates.
+    n_jobs, refit, verbose, pre_dispatch, error_score, return_train_score
+        As in :class:`sklearn.model_selection.RandomizedSearchCV`.
+
+    See Also
+    --------
+    GridSearchCV : Tries every combination.
     """

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -40,6 +41,7 @@ from skfd.utils import (
     check_number,
     hold_out,
     own_generator,
+    sample_size,
 )
 
 _MAX_CLASSES = 1000
@@ -48,7 +50,7 @@ _SCALED_BACKBONES = ("table", "spectrum", "image", "waveform", "motl_mlp")
 # The input's mean and spread are measured on up to 2,048 rows, or 16 MB if that is fewer.
 _SCALING_ROWS, _SCALING_VALUES = (16, 2048), 2**22
 
-PARAMETERS = """\
+_PARAMETERS = """
     width, depth : int, default=16 and 1
         Channels and residual blocks of a built-in compact backbone.
     max_epochs : int, default=20
@@ -86,6 +88,17 @@ PARAMETERS = """\
         The same seed gives the same model on the same CPU.
     verbose : int or "auto", default="auto"
         Show a progress bar. ``"auto"`` shows it on a terminal only."""
+
+
+def fill_docstring(docstring: str | None, **parts: str) -> str:
+    """Put ``parts`` in place of their names in braces, and the networks' shared ``{parameters}``.
+
+    Indentation is removed first, since Python 3.13 does that to docstrings and earlier ones do not.
+    """
+    text = inspect.cleandoc(docstring or "")
+    for name, part in [*parts.items(), ("parameters", _PARAMETERS)]:
+        text = text.replace(f"{{{name}}}", inspect.cleandoc(part))
+    return text
 
 
 class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin, BaseEstimator):
@@ -141,16 +154,49 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         self.verbose = verbose
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
-        """Return each row's probability of each class, in the order of ``classes_``."""
+        """Return each row's probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes)
+            The columns follow ``classes_``.
+        """
         return softmax(self._infer(X).astype(np.float64), axis=1)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Return each row's most probable class."""
+        """Return each row's most probable class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Labels from ``classes_``.
+        """
         best = self._infer(X).argmax(axis=1)
         return self.classes_[best]
 
     def embed(self, X: ArrayLike) -> NDArray[np.floating]:
-        """Return the learned features, of shape (n, n_features)."""
+        """Return the learned features.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n, n_features)
+            The backbone's output.
+        """
         return self._infer(X, features=True)
 
     def _infer(self, X: ArrayLike, *, features: bool = False) -> NDArray[Any]:
@@ -158,7 +204,8 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         rows = check_rows(self, X)
         network = self.network_
         if rows.dtype == np.float64 and self.architecture_["module"] == "table":
-            network = copy.deepcopy(network).double()  # rounding then ignores the batch's size
+            # In float64, a row's result does not depend on the size of its batch.
+            network = copy.deepcopy(network).double()
         with explain_out_of_memory(self.batch_size):
             out = infer(network, rows, features=features)
         if not np.isfinite(out).all():
@@ -252,7 +299,7 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         # The papers' image networks and a user's module get the input as it is.
         if module in _SCALED_BACKBONES:
             X = batches.rows.X
-            size = int(np.clip(_SCALING_VALUES // X[0].size, *_SCALING_ROWS))
+            size = sample_size(X, *_SCALING_ROWS, _SCALING_VALUES)
             sample = X[batches.sample(size)]
             others = None if others is None else others[:size]
             network.fit_scaling(

@@ -21,8 +21,9 @@ from skfd.nn._prototypes import Prototypes
 from skfd.nn._settings import check_accepts
 from skfd.utils import check_count, column_scales
 
-_MOST_DEPTH, _MOST_WEIGHTS = 1000, 250_000_000  # ten times a ResNet-50
-_BYTES_PER_WEIGHT = 16  # with its gradient and Adam's two moments
+# The limit on weights is ten times the size of a ResNet-50.
+_MOST_DEPTH, _MOST_WEIGHTS = 1000, 250_000_000
+_BYTES_PER_WEIGHT = 16  # This counts a weight, its gradient and Adam's two moments.
 _GLOBAL_GENERATOR = threading.RLock()
 
 
@@ -78,8 +79,8 @@ class Network(nn.Module):
         if axes == (0,):
             scale = column_scales(sample, others)
         else:
-            scale = sample.std(axis=axes, dtype=np.float64)
-            scale = np.where(scale > np.finfo(np.float32).eps * np.abs(mean), scale, 1)
+            spread = sample.std(axis=axes, dtype=np.float64)
+            scale = np.where(spread > np.finfo(np.float32).eps * np.abs(mean), spread, 1)
         for buffer, value in (self.mean, mean), (self.scale, scale):
             buffer.view(-1).copy_(torch.as_tensor(value, device="cpu"))
 
@@ -116,7 +117,7 @@ def build_network(
             check_accepts(builder, settings, "module", names=("width", "depth"))
             backbone = builder(shape, settings.get("width", width), settings.get("depth", depth))
             network = Network(backbone, shape, n_classes)
-            return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
         if isinstance(module, nn.Module):
             return Network(copy.deepcopy(module).cpu().float(), shape, n_classes)
         if isinstance(module, type) and issubclass(module, nn.Module):

@@ -25,24 +25,26 @@ from skfd.utils import (
 from skfd.weighting._indicators import accuracy_lost, rescale_by_class
 from skfd.weighting._weighter import InstanceWeighter, linear_model
 
-_FAILED = 0.3  # a source model that loses this share of its accuracy vouches for no row
-_STIFF = 0.01  # a C so low that the model follows the class means, and no single row
-_JUDGING_ROWS = 2000  # enough for a linear model
+# If a model of the source loses this share of its accuracy on the target, no row gets a floor.
+_FAILED = 0.3
+_STRONG_PENALTY = 100.0  # With it, a linear model follows the class means and no single row.
+_JUDGING_ROWS = 2000  # That model is fitted on at most this many rows.
 
 
-def _acquittal(
+def _least_weights(
     X: NDArray[Any], y: NDArray[Any], X_target: NDArray[Any], y_target: NDArray[Any]
 ) -> NDArray[np.float64]:
     """Return the least weight that each source row should keep.
 
-    A few noisy labels would throw away half of a source that fits the target well.
+    Without this floor, a few noisy target labels could discard half of a source that fits the
+    target well.
     """
     rows, right = spread_sample(np.argsort(y, kind="stable"), _JUDGING_ROWS), np.ones(len(y), bool)
-    for _ in range(2):  # the second fit is not blurred by the wrong labels that the first found
+    for _ in range(2):  # The second fit leaves out the wrong labels that the first found.
         rows = rows[right[rows]]
         if len(np.unique(y[rows])) < 2:
             return np.zeros(len(y))
-        model = linear_model(_STIFF).fit(X[rows], y[rows])
+        model = linear_model(_STRONG_PENALTY).fit(X[rows], y[rows])
         right = model.predict(X) == y
     return right * max(0, 1 - accuracy_lost(right, model.predict(X_target) == y_target) / _FAILED)
 
@@ -70,6 +72,10 @@ class InstanceWeightedClassifier(
     source_weights_ : ndarray of shape (n_source_rows,)
         The weight of each source row.
 
+    See Also
+    --------
+    MOTLClassifier : The same weights, with a network.
+
     Examples
     --------
     >>> from sklearn.svm import SVC
@@ -91,7 +97,18 @@ class InstanceWeightedClassifier(
         X_target: ArrayLike | None = None,
         y_target: ArrayLike | None = None,
     ) -> Self:
-        """Weigh the source and fit. The arguments are :meth:`InstanceWeighter.fit`'s."""
+        """Weigh the source's rows, and fit on them and the labelled target rows.
+
+        Parameters
+        ----------
+        X, y, X_target, y_target
+            As in :meth:`InstanceWeighter.fit`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         model = clone(self.estimator)
         last = model[-1] if isinstance(model, Pipeline) else model
         if not has_fit_parameter(last, "sample_weight"):
@@ -106,8 +123,8 @@ class InstanceWeightedClassifier(
         labelled, known = target_labels(X_target, y_target)
         if len(known):
             examples = check_features(self, X_target, name="X_target")[labelled]
-            acquitted = _acquittal(rows, labels, examples, known)
-            self.source_weights_ = np.maximum(self.source_weights_, acquitted)
+            least = _least_weights(rows, labels, examples, known)
+            self.source_weights_ = np.maximum(self.source_weights_, least)
 
         encoded = np.unique(labels, return_inverse=True)[1]
         kept = self.source_weights_ > 0
@@ -131,15 +148,48 @@ class InstanceWeightedClassifier(
         return getattr(self.estimator_, method)(rows.reshape(len(rows), -1))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Return each row's class."""
+        """Return each row's class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Labels from ``classes_``.
+        """
         return self._ask("predict", X)
 
     @available_if(estimator_has("predict_proba"))
     def predict_proba(self, X: ArrayLike) -> NDArray[Any]:
-        """Return each row's probability of each class."""
+        """Return each row's probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes)
+            The columns follow ``classes_``.
+        """
         return self._ask("predict_proba", X)
 
     @available_if(estimator_has("decision_function"))
     def decision_function(self, X: ArrayLike) -> NDArray[Any]:
-        """Return the estimator's scores."""
+        """Return the estimator's scores.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes), or (n,) for two classes
+            A higher score favours the class.
+        """
         return self._ask("decision_function", X)

@@ -14,7 +14,6 @@ from sklearn.base import clone
 from skorch.callbacks import LRScheduler
 
 from skfd.nn import (
-    PARAMETERS,
     SETTLING_EPOCHS,
     History,
     Network,
@@ -24,6 +23,7 @@ from skfd.nn import (
     SourceBatches,
     Stage,
     check_rows,
+    fill_docstring,
     infer,
     instances,
     uses_checkpoints,
@@ -110,6 +110,11 @@ class MOTLClassifier(NeuralClassifier):
     net_ : skorch.NeuralNetClassifier
         The trained net, with which you can go on training.
 
+    See Also
+    --------
+    InstanceWeightedClassifier : The same weights, with any classifier.
+    WDAClassifier : For a target with no labels.
+
     References
     ----------
     Lee et al., "Multi-Objective Instance Weighting-Based Deep Transfer Learning Network for
@@ -124,7 +129,7 @@ class MOTLClassifier(NeuralClassifier):
     1.0
     """
 
-    __doc__ = (__doc__ or "").replace("    {parameters}", PARAMETERS)
+    __doc__ = fill_docstring(__doc__)
 
     def __init__(
         self,
@@ -218,6 +223,11 @@ class MOTLClassifier(NeuralClassifier):
         source_groups : array-like of shape (n,), optional
             Each source row's recording, which a validation split keeps whole.
             :class:`~skfd.Pipeline` passes it on from windows.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         device, rng = self._start()
         weighter = self._check_settings()

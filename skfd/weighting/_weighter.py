@@ -28,12 +28,15 @@ from skfd.utils import (
 )
 from skfd.weighting._indicators import instance_mmd, label_divergence, median_gamma, to_weights
 
-_OWN_CLASS_ROWS = 500  # source rows that stand in for a class with no target label
+_OWN_CLASS_ROWS = 500  # This many source rows stand in for a class with no target label.
 
 
-def linear_model(C: float = 1.0) -> Pipeline:
+def linear_model(penalty: float = 1.0) -> Pipeline:
     """Return a classifier for rows of any shape that is too simple to memorise wrong labels."""
-    regression = LogisticRegression(C=C, class_weight="balanced", max_iter=1000)
+    regression = LogisticRegression(class_weight="balanced", max_iter=1000)
+    # scikit-learn 1.10 takes the penalty as alpha, and 1.9 takes its inverse as C.
+    strength = {"alpha": penalty} if hasattr(regression, "alpha") else {"C": 1 / penalty}
+    regression.set_params(**strength)
     return make_pipeline(FunctionTransformer(summarize), StandardScaler(), regression)
 
 
@@ -67,6 +70,10 @@ class InstanceWeighter(TargetMixin, Versioned, BaseEstimator):
         The weights in [0, 1], and the two measures. A measure that was not taken is 0.
     gamma_ : float
         The kernel width that was used.
+
+    See Also
+    --------
+    MOTLClassifier, InstanceWeightedClassifier : Classifiers that use the weights.
 
     References
     ----------
@@ -129,6 +136,11 @@ class InstanceWeighter(TargetMixin, Versioned, BaseEstimator):
         proba : ndarray of shape (n_source_rows, n_classes), optional
             A target model's predictions for the source, in the order of both machines'
             sorted labels. They take the place of ``estimator``.
+
+        Returns
+        -------
+        self
+            The fitted weighter.
         """
         self.check_settings()
         source = check_features(self, X, reset=True)
