@@ -9,9 +9,6 @@ import pytest
 import skfd
 from tests.helpers import ROOT
 
-# TEMPORARY: these packages are being redesigned. Delete this set, and its one use, afterwards.
-NOT_YET = {"recordings", "io", "diagnosis", "monitoring", "routes", "plot"}
-
 
 def public_callables():
     """Return what skfd exports or the reference lists, and the methods that skfd defines there."""
@@ -62,10 +59,7 @@ PUBLIC = public_callables()
 
 @pytest.mark.parametrize("name", sorted(PUBLIC))
 def test_the_docstring_is_complete(name):
-    found = list(problems(PUBLIC[name]))
-    if found and PUBLIC[name].__module__.split(".")[1] in NOT_YET:
-        pytest.xfail("; ".join(found))
-    assert not found
+    assert list(problems(PUBLIC[name])) == []
 
 
 def test_the_check_sees_inherited_methods_and_finds_gaps():

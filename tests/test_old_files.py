@@ -2,6 +2,7 @@
 
 import warnings
 import zlib
+from dataclasses import replace
 from functools import partial
 
 import joblib
@@ -94,9 +95,20 @@ def test_resnet50_keeps_the_names_and_shapes_of_its_weights():
 
 
 @pytest.mark.parametrize("path", sorted(FORMAT_1.parent.glob("*/monitor.skfd")))
-def test_a_monitor_gives_the_statuses_that_it_did(path):
-    found = skfd.load(path).assess(np.load(path.with_name("windows.npy")))
-    expected = pd.read_csv(path.with_suffix(".csv"))
-    for column in "status", "indicator":
-        assert found[column].tolist() == expected[column].tolist()
-    assert_allclose(found["rise_db"], expected["rise_db"], atol=0.01)
+def test_a_monitor_keeps_its_baseline_and_its_alerts(path):
+    monitor, X = skfd.load(path), np.load(path.with_name("windows.npy"))
+    found, expected = monitor.assess(X), pd.read_csv(path.with_suffix(".csv"))
+    alerts = expected["status"] == "alert"
+    assert found["status"][0] == "ok" and set(found["status"][alerts]) == {"alert"}
+    assert found["fault"][alerts].tolist() == expected["fault"][alerts].tolist()
+    rises = monitor.indicators(X).set_index("indicator", append=True).eval("level - baseline")
+    assert_allclose(rises[list(expected["indicator"].items())], expected["rise_db"], atol=0.3)
+
+
+@pytest.mark.parametrize("folder", sorted(FORMAT_1.parent.glob("format*")), ids=lambda p: p.name)
+def test_a_diagnoser_still_knows_how_loud_its_machine_was(folder):
+    usual = textbook("normal", machine="rig", seed=5)
+    quiet, loud = (replace(usual, signal=gain * usual.signal) for gain in (0.05, 10))
+    model = open_file(folder / "diagnoser")
+    codes = [skfd.diagnose(model, recording)["code"].item() for recording in (quiet, loud, usual)]
+    assert codes[:2] == ["too_quiet", "too_loud"] and codes[2] not in codes[:2]

@@ -104,8 +104,11 @@ def test_the_stock_pipeline_with_routing_warns_and_works_with_transform_input():
     model = stock.make_pipeline(StandardScaler(), PCA(3), wda())
     with sklearn.config_context(enable_metadata_routing=True):
         model[-1].set_fit_request(X_target=True)
+        scaling = stock.make_pipeline(StandardScaler(), FORMS["flat"]())
+        with pytest.raises(ValueError, match="untransformed"):
+            scaling.fit(40 * X, y, X_target=40 * TARGET)
         with pytest.warns(UserWarning, match="untransformed"):
-            stock.make_pipeline(StandardScaler(), FORMS["flat"]()).fit(X, y, X_target=TARGET)
+            scaling.fit(X / X.std(axis=0), y, X_target=X / X.std(axis=0))
         with pytest.warns(UserWarning, match="unless it has transform_input"):
             model.set_params(transform_input=["X_target"]).fit(X, y, X_target=TARGET)
     assert_array_equal(model.predict_proba(TARGET), by_hand())

@@ -151,7 +151,7 @@ def _measure_stretch(
     found.impacts[numbers] = impact_kurtosis(signal, samples.fs)
     # A changing speed smears the shaft's tones, but to have followed it shows that it turns.
     turns = bool(found.readings and found.readings[0].confirmed and np.ptp(found.rpm) > 0)
-    spectra = power_spectra(frames, samples.sensor_fs, unit.derivative)
+    spectra = power_spectra(whole, samples.sensor_fs, unit.derivative)
     found.suspicion = suspicion(spectra, shaft, is_turning=turns)
     return found
 

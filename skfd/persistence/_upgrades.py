@@ -5,13 +5,17 @@ A step spells out the values of its time. It must not read them from today's cod
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import torch
 from torch import nn
 
 from skfd.model_selection import NamedDistribution
 from skfd.persistence._kinds import KINDS, kind_of
+from skfd.recordings import parse_unit
 from skfd.utils import FORMAT_VERSION
 
 State = dict[str, Any]
@@ -29,6 +33,7 @@ _RECIPES_1: dict[str, State] = {
     "WPDTransformer": {"log_floor": 1e-5, "residue": 0.1},
     "WaveletFeatures": {},
 }
+_N_INDICATORS_3 = 34
 
 
 def upgrade(cls: type, state: State, version: int) -> State:
@@ -76,6 +81,43 @@ def _from_2(kinds: set[str], state: State) -> State:
     return state
 
 
+def _from_3(kinds: set[str], state: State) -> State:
+    """Format 3 had no points, and a diagnoser kept a list of levels in place of baselines."""
+    if "Monitor" in kinds and "baselines_" in state:
+        state["baselines_"] = {
+            machine: [
+                period | {"point": None, "baselines": list(map(_baseline_3, period["baselines"]))}
+                for period in periods
+            ]
+            for machine, periods in state["baselines_"].items()
+        }
+    if "BearingDiagnoser" in kinds and "healthy_levels_" in state:
+        state["baselines_"] = _baselines_of_levels_3(state.pop("healthy_levels_"))
+    return state
+
+
+def _baseline_3(old: State) -> State:
+    return {"overall": np.nan, "impacts": np.nan} | old
+
+
+def _baselines_of_levels_3(levels: list[tuple[str, float, float, float]]) -> State:
+    """Pool each machine's levels at about one speed. They are those of its loudest channel."""
+    table = pd.DataFrame(levels, columns=["key", "rpm", "rms", "kurtosis"])
+    baselines: State = {}
+    for (key, _), own in table.groupby(["key", np.rint(np.log(table["rpm"]) / 0.08)], dropna=False):
+        # The key is the machine, the outer race's order and any unit, with spaces between them.
+        machine, order, text = re.findall(r"(?s)(.*) (nan|\d+\.\d{3})(?: (.*))?$", key)[0]
+        unit, unknown = parse_unit(text), np.full(_N_INDICATORS_3, np.nan)
+        baseline = dict.fromkeys(["level", "reach", "margin", "scatter"], unknown) | {
+            "channel": None, "quantity": unit.quantity, "rpm": float(own["rpm"].median()),
+            "sensor_fs": np.nan, "n_recordings": len(own), "fault": None,
+            "overall": 20 * float(np.log10(own["rms"].quantile(0.5, "higher") * unit.scale)),
+            "impacts": float(own["kurtosis"].quantile(0.25)),
+        }  # fmt: skip
+        baselines.setdefault(f"{machine} {order} ", []).append(_baseline_3(baseline))
+    return baselines
+
+
 def _default_backbone_1(state: State) -> str:
     shape = state["input_shape_"]
     if state["raw_fs_"] or (len(shape) == 2 and shape[1] > 2048):
@@ -111,4 +153,4 @@ def rename_format_1(node: dict[str, Any]) -> dict[str, Any]:
     return node
 
 
-_STEPS = {1: _from_1, 2: _from_2}
+_STEPS = {1: _from_1, 2: _from_2, 3: _from_3}

@@ -40,9 +40,27 @@ class FeatureRecorder(Callback):
         self.features_: list[tuple[NDArray[Any], ...]] = []
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
+        """Forget an earlier fit.
+
+        Parameters
+        ----------
+        net : skorch net
+            The one in training.
+        **kwargs
+            skorch's other arguments, which are ignored.
+        """
         self.features_ = []
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        """Keep this epoch's features.
+
+        Parameters
+        ----------
+        net : skorch net
+            The one in training.
+        **kwargs
+            skorch's other arguments, which are ignored.
+        """
         if self.X is None:  # it came from a model file, which holds no rows
             return
         both = self.X, self.X_target
@@ -80,7 +98,26 @@ class FeatureDisplay(Display):
         cls, model: Any, X: Any, y: Any, X_target: Any, y_target: Any = None, *,
         title: str = "", ax: Axes | None = None,
     ) -> Self:  # fmt: skip
-        """Draw a fitted model's features. One fitted without a target shows them unadapted."""
+        """Draw a fitted model's features. One fitted without a target shows them unadapted.
+
+        Parameters
+        ----------
+        model : fitted classifier or pipeline
+            Without ``embed``, the input of its last step is drawn.
+        X, y : array-like
+            The source's rows and labels.
+        X_target, y_target : array-like
+            The target's rows, and optionally its labels.
+        title : str, default=""
+            Shown above it.
+        ax : matplotlib Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        display
+            With ``ax_`` and ``figure_``.
+        """
         embed = getattr(final_step(model), "embed", lambda rows: summarize(np.asarray(rows)))
         source, target = (embed(last_step_input(model, rows)) for rows in (X, X_target))
         return cls(source, target, y, y_target, title).plot(ax)
@@ -95,7 +132,24 @@ class FeatureDisplay(Display):
         epoch: int,
         ax: Axes | None = None,
     ) -> Self:
-        """Draw the features after an epoch, counted from 1."""
+        """Draw the features after an epoch.
+
+        Parameters
+        ----------
+        recorder : FeatureRecorder
+            One that took part in a fit.
+        y, y_target : array-like
+            The labels of its source rows, and optionally of its target rows.
+        epoch : int
+            Counted from 1.
+        ax : matplotlib Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        display
+            With ``ax_`` and ``figure_``.
+        """
         if not 1 <= epoch <= len(recorder.features_):
             raise ValueError(
                 f"epoch={epoch}, but the recorder holds {len(recorder.features_)} epochs."

@@ -38,7 +38,24 @@ class SpectrogramDisplay(Display):
     def from_estimator(
         cls, transformer: Any, X: Any, *, row: int = 0, channel: int = 0, ax: Axes | None = None
     ) -> Self:
-        """Draw a row of ``X`` as an ``STFTTransformer`` or ``WPDTransformer`` resolves it."""
+        """Draw one row as a transformer resolves it.
+
+        Parameters
+        ----------
+        transformer : STFTTransformer or WPDTransformer
+            It need not be fitted.
+        X : array-like or windows
+            The signals.
+        row, channel : int, default=0
+            Which of them to draw.
+        ax : matplotlib Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        display
+            With ``ax_`` and ``figure_``.
+        """
         if not isinstance(transformer, ImageTransformer):
             raise TypeError("Pass an STFTTransformer or a WPDTransformer, such as model[0].")
         window = take_rows(X, np.array([row]))

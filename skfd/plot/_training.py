@@ -30,7 +30,20 @@ class TrainingCurveDisplay(Display):
 
     @classmethod
     def from_estimator(cls, model: Any, *, ax: Axes | None = None) -> Self:
-        """Draw the history of a fitted neural classifier, or of a pipeline that ends in one."""
+        """Draw a fit's history.
+
+        Parameters
+        ----------
+        model : fitted neural classifier
+            Or a pipeline that ends in one.
+        ax : matplotlib Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        display
+            With ``ax_`` and ``figure_``.
+        """
         if not hasattr(final_step(model), "history_"):
             raise ValueError("The model has no history_. Pass a fitted neural classifier.")
         return cls(pd.DataFrame(final_step(model).history_)).plot(ax)
@@ -70,7 +83,26 @@ class SourceWeightDisplay(Display):
     def from_estimator(
         cls, model: Any, X: Any, *, groups: Any = None, most: int = 30, ax: Axes | None = None
     ) -> Self:
-        """Draw a fitted model's weights for the source ``X``. Plain arrays need ``groups``."""
+        """Draw the weights that a fit gave to its source.
+
+        Parameters
+        ----------
+        model : fitted estimator
+            One that weighs its source, or a pipeline that ends in one.
+        X : array-like or windows
+            The source that it was fitted on.
+        groups : array-like, optional
+            Each row's recording. Plain arrays need it.
+        most : int, default=30
+            How many of the lowest to show.
+        ax : matplotlib Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        display
+            With ``ax_`` and ``figure_``.
+        """
         step = final_step(model)
         weights = getattr(step, "source_weights_", getattr(step, "weights_", ()))
         if len(weights) != len(X):

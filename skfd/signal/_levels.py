@@ -17,7 +17,7 @@ from skfd.utils import Values
 
 # A signal is cut into this many parts, and a frame spans two of them. A knock then spoils two
 # frames of seven, and not their median.
-N_PARTS = 8
+_N_PARTS = 8
 # Impacts are sought in parts of half a second, and count if this share of them, and two at least,
 # are impulsive. A knock spoils one part, and a fault's impacts more.
 _IMPACT_SECONDS, _FEWEST_IMPACT_PARTS, _IMPULSIVE_SHARE = 0.5, 4, 0.3
@@ -58,7 +58,7 @@ def impact_kurtosis(signal: Floats, fs: float) -> Values:
 
 def steady_kurtosis(signal: Floats) -> Values:
     """Return the median kurtosis of each channel's frames, in the differences between samples."""
-    parts = Moments.of(np.diff(signal), N_PARTS)
+    parts = Moments.of(np.diff(signal), _N_PARTS)
     frames = Moments(*((m[:, 1:] + m[:, :-1]) / 2 for m in (parts.second, parts.fourth)))
     return np.median(frames.kurtosis, axis=1)
 
@@ -75,7 +75,7 @@ class Power:
         """Measure a (channels, samples) signal, as a whole or in seven overlapping frames."""
         frames = signal[:, None]
         if in_frames:
-            hop = signal.shape[1] // N_PARTS
+            hop = signal.shape[1] // _N_PARTS
             length = fft.prev_fast_len(2 * hop, real=True)
             frames = sliding_window_view(signal, length, axis=1)[:, ::hop]
         window = taper(frames.shape[2], 1)

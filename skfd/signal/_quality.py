@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 from scipy.special import gammainccinv
 
-from skfd.signal._levels import N_PARTS, Power
+from skfd.signal._levels import Power
 
 USABLE_BAND = 0.4  # of the sampling rate. The anti-aliasing filter starts above it.
 
@@ -33,17 +33,16 @@ _LEAST_RISE = 1.2  # of a band over the quietest one below it: a sensor's own ri
 _RISE_DEVIATIONS = 10  # standard errors of a band's level, on top of that
 
 
-def power_spectra(frames: Power, sensor_fs: float, derivative: int | None) -> list[PowerSpectrum]:
-    """Return each channel's mean spectrum in the sensor's band, as that of an acceleration."""
-    pooled = max(1, round(_BIN_HZ / frames.hz))
-    n_bins = int(USABLE_BAND * sensor_fs / frames.hz + 1) // pooled
-    power = frames.bins[..., : n_bins * pooled].mean(axis=1)
+def power_spectra(whole: Power, sensor_fs: float, derivative: int | None) -> list[PowerSpectrum]:
+    """Return each channel's spectrum in the sensor's band, as that of an acceleration."""
+    pooled = max(1, round(_BIN_HZ / whole.hz))
+    n_bins = int(USABLE_BAND * sensor_fs / whole.hz + 1) // pooled
+    power = whole.bins[:, 0, : n_bins * pooled]
     power = power.reshape(len(power), n_bins, pooled) @ np.ones(pooled)
-    hz = (np.arange(n_bins) * pooled + (pooled - 1) / 2) * frames.hz
+    hz = (np.arange(n_bins) * pooled + (pooled - 1) / 2) * whole.hz
     if derivative in (0, 1):
-        power *= np.maximum(hz, frames.hz) ** (4 - 2 * derivative)
-    # Half as many frames as parts do not overlap, and Hann's window ties each bin to its neighbour.
-    n_independent = N_PARTS // 2 * max(1, pooled // 2)
+        power *= np.maximum(hz, whole.hz) ** (4 - 2 * derivative)
+    n_independent = max(1, pooled // 2)  # since Hann's window ties each bin to its neighbour
     return [PowerSpectrum(hz, channel, n_independent) for channel in power]
 
 

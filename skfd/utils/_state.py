@@ -7,7 +7,7 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 VERSION_KEY = "_skfd_version"
 
 

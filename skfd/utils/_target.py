@@ -78,11 +78,12 @@ def check_transformed(context: CallbackContext, X: Any, X_target: Any) -> None:
     if X_target is None:
         return
     if _ends_stock_pipeline(context):
-        if not get_config()["enable_metadata_routing"]:
+        is_routed = get_config()["enable_metadata_routing"]
+        if not is_routed or _scales_differ(X, X_target, scaled_only=True):
             raise ValueError(
-                "scikit-learn's Pipeline hands X_target to its last step untransformed. Use "
-                "skfd.Pipeline, or turn on metadata routing and give the pipeline "
-                "transform_input=['X_target']."
+                "X_target seems to have left scikit-learn's Pipeline untransformed, as it does "
+                "without metadata routing and transform_input=['X_target']. Use skfd.Pipeline, "
+                "which needs neither."
             )
         if np.ndim(X) == 2 or _scales_differ(X, X_target):
             warnings.warn(
