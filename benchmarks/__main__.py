@@ -14,6 +14,7 @@ from benchmarks import (
     speed,
     transfer,
     waiting,
+    whole_machine,
     width,
 )
 
@@ -37,6 +38,8 @@ BENCHMARKS = {
     "H": (transfer.suite_h, 3),
     "I": (monitoring.suite_i, 3),
     "J": (lambda seeds: waiting.suite_j(), 1),
+    "L": (whole_machine.suite_l, 3),
+    "M": (whole_machine.suite_m, 3),
     "width": (lambda seeds: width.table(), 1),
     "speed": (speed_and_width, 1),
     "labels": (accuracy.target_labels, 3),

@@ -66,3 +66,13 @@ def femto_life(name: str) -> list[Recording]:
         Recording(signal, 25_600, rpm, bearing, name=str(number), machine=name, time=number / 360)
         for signal, number in zip(archive["milli_g"], archive["number"].tolist(), strict=True)
     ]
+
+
+def pumps() -> list[Recording]:
+    """Return VBL-VA001's water pumps. Each label is one pump."""
+    archive, bearing = _archive("pumps"), Bearing(2.62, 4.38)
+    rows = zip(archive["milli_g"], archive["label"].tolist(), archive["name"].tolist(), strict=True)
+    return [
+        Recording(signal / 1000, 20_000, 2978, bearing, label, name, label, unit="g")
+        for signal, label, name in rows
+    ]

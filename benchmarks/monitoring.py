@@ -130,6 +130,7 @@ def _one_baseline() -> pd.Series:
     balanced = [name for name in against if "BaLo" in name]
     disturbed = [r for name, r in mems.items() if r.label == "normal" and r is not sound[name]]
     halves = {"healthy machines": {healthy, *sound.values()}, "other good bearings": disturbed}
+    later = {kind: [_alone(*r.split(0.5)) for r in own] for kind, own in halves.items()}
     outcomes = {
         'CWRU faults that are "ok"': [_alone(healthy, r)["status"] == "ok" for r in faults],
         'MEMS bearing faults that are "ok"': [
@@ -140,11 +141,11 @@ def _one_baseline() -> pd.Series:
             against[name]["fault"] == "unbalance" for name in balanced
         ],
     } | {
-        f'Second halves of {kind} that are "ok"': [
-            _alone(*r.split(0.5))["status"] == "ok" for r in recordings
-        ]
-        for kind, recordings in halves.items()
+        f'Second halves of {kind} that are "ok"': [row["status"] == "ok" for row in rows]
+        for kind, rows in later.items()
     }
+    statuses = [row["status"] for rows in later.values() for row in rows]
+    outcomes["Second halves of either that alert"] = [s in ("alert", "danger") for s in statuses]
     return pd.Series({what: f"{sum(hits)} of {len(hits)}" for what, hits in outcomes.items()})
 
 

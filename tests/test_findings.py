@@ -74,10 +74,10 @@ def test_a_fault_that_was_always_there_sets_the_exit_status(tmp_path):
 
 
 def test_a_fault_needs_no_baseline(monitor):
-    later = [day(6, "outer", rpm=2400), day(7, "inner", machine="fan"), day(8, rpm=2400)]
+    later = [day(6, rpm=400), day(7, "outer", rpm=400, seconds=4), day(8, "inner", machine="fan")]
     table = monitor.assess(later)
-    assert table["status"].tolist() == ["alert", "alert", "no data"]
-    assert table["fault"].tolist()[:2] == ["outer", "inner"]
+    assert table["status"].tolist() == ["no data", "alert", "alert"]
+    assert table["fault"].tolist()[1:] == ["outer", "inner"]
 
 
 def test_the_monitor_goes_by_the_measured_speed():

@@ -42,14 +42,14 @@ def monitor():
     ("gains", "expected"),
     [
         ([1, 1.5, 0.6, 1.5, 1.5, 1.5], "oooooo"),
-        ([1, 3, 1, 1, 1, 1], "oooooo"),  # one odd recording raises nothing,
-        ([3, 3, 3, 3, 1, 3], "ooaaaa"),  # and clears nothing
-        ([3, 3, 3, 1, 1, 1], "ooaaao"),
-        ([3, 3, 3, 1.8, 1.8, 1.8, 1.8], "ooaaaaa"),
+        ([1, 3, 1, 1, 1, 1], "owoooo"),  # one odd recording only asks for another,
+        ([3, 3, 3, 3, 1, 3], "wwaaaa"),  # and clears nothing
+        ([3, 3, 3, 1, 1, 1], "wwaaao"),
+        ([3, 3, 3, 1.8, 1.8, 1.8, 1.8], "wwaaaaa"),
         ([1, 7], "oa"),
         ([1, 20], "od"),
-        ([3, 3, 3, 6, 6, 6, 3], "ooaaadd"),
-        ([3, 3, 3, 0, 0.01, 1, 3], "ooannaa"),  # a dead sensor, and a stopped machine
+        ([3, 3, 3, 6, 6, 6, 3], "wwaaadd"),
+        ([3, 3, 3, 0, 0.01, 1, 3], "wwannaa"),  # a dead sensor, and a stopped machine
     ],
 )
 def test_the_status_persists(monitor, gains, expected):
@@ -125,7 +125,7 @@ def test_the_sensor_that_hears_a_fault_best_is_named_and_a_dead_one_is_never_ok(
 )
 def test_a_baseline_holds_up(gains):
     fitted = Monitor().fit(windows(route(*gains)))
-    assert statuses(fitted, route(1, 1, 1, 3.3, 3.3, 3.3, first=20)) == "oooooa"
+    assert statuses(fitted, route(1, 1, 1, 3.3, 3.3, 3.3, first=20)) == "ooowwa"
 
 
 def test_an_unruly_baseline_does_not_blind_it():
@@ -139,22 +139,25 @@ def test_a_fault_that_the_baseline_already_had_is_not_ok():
     assert (row["status"], row["fault"]) == ("alert", "inner")
 
 
-def test_each_speed_has_its_own_baseline():
-    fitted = Monitor().fit(windows(route(1, 1, rpm=900) + route(10, 10, rpm=1800, first=2)))
-    later = [
-        route(gain, rpm=rpm, first=9 + i)[0]
-        for i, (gain, rpm) in enumerate([(10, 1750), (1, 930), (3, 1300), (10, 900)])
-    ]
-    assert statuses(fitted, later) == "oona"
+def test_what_is_usual_follows_the_speed():
+    fitted = Monitor().fit(route(1, 1, rpm=900) + route(10, 10, rpm=1800, first=2))
+    for gain, rpm, expected in (10, 1750, "o"), (1, 930, "o"), (3, 1300, "o"), (10, 900, "a"):
+        assert statuses(fitted, route(gain, rpm=rpm, first=9)) == expected
+    assert statuses(fitted, route(14, rpm=1300, first=9)) != "o"
+    # Halfway in octaves, the usual level is halfway in dB.
+    usual = fitted.indicators(route(1, rpm=900) + route(1, rpm=1273) + route(1, rpm=1800))
+    slow, middle, fast = usual.loc[usual["indicator"] == "4500–5700 Hz", "baseline"]
+    assert middle == pytest.approx((slow + fast) / 2, abs=0.1)
+    assert fast - slow == pytest.approx(20, abs=2)
 
 
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
         ({"machine": "fan"}, "machine has no baseline"),
-        ({"rpm": 2400}, "no baseline at 2400 rpm"),
+        ({"rpm": 300}, "no baseline near 300 rpm"),
         ({"rpm": 0}, "stopped"),
-        ({"unit": "g"}, "another unit"),
+        ({"unit": "V"}, "another unit"),
         ({"channels": ["axial"]}, "'axial' has no baseline"),
     ],
 )
@@ -195,7 +198,7 @@ def test_the_velocity_and_its_zone(unit, scale):
     X = windows([Recording(velocity * (omega * scale if scale else 1), 12_000, unit=unit)])
     plain = Monitor().fit(X).assess(X).iloc[0]
     assert (plain["velocity"], plain["status"]) == (pytest.approx(5, rel=0.01), "ok")
-    assert pd.isna(plain["zone"])
+    assert plain["zone"] == "B"
     for group, mounting, expected in [
         (1, "flexible", ["B", "ok"]),
         (1, "rigid", ["C", "alert"]),
@@ -210,8 +213,8 @@ def test_units_are_converted_but_never_guessed(monitor):
     assert {parse_unit(text) for text in ["m/s²", "M/S^2", "m/sec2", "m s-2", "[m/s/s]"]} == {
         ("acceleration", 2, 1000)
     }
-    fitted = Monitor().fit(windows(route(1, 1, 1, unit="g")))
-    assert statuses(fitted, route(9.81, 9.81, 9.81, unit="m/s²", first=5)) == "ooo"
+    fitted = Monitor().fit(windows(route(1, 1, 1, unit="mg")))
+    assert statuses(fitted, route(*[9.81e-3] * 3, unit="m/s²", first=5)) == "ooo"
 
 
 def test_another_length_and_rate_are_no_change(monitor):

@@ -222,7 +222,8 @@ def test_knocks_once_a_turn_are_no_bearing_fault(diagnoser, envelope_svm):
     ringing = sosfilt(butter(2, [3000, 3600], "band", fs=12_000, output="sos"), knocks)
     quiet = textbook("normal", bearing=bearing)
     unbalanced = replace(quiet, signal=quiet.signal + 2 * ringing / ringing.std())
-    assert verdict(diagnoser, unbalanced)["fault"] == "normal"
+    row = verdict(diagnoser, unbalanced)
+    assert row[["best_guess", "status", "findings"]].tolist() == ["normal", "watch", "knocking"]
     assert verdict(envelope_svm, unbalanced)["fault"] in ("normal", "uncertain")
 
 

@@ -60,7 +60,7 @@ READING: dict[str, tuple[Any, str, str]] = {
 
 def as_options(message: str) -> str:
     """Rewrite the Python keywords that a message advises as options."""
-    keywords = "|".join([*READING, "iso_group"])
+    keywords = "|".join([*READING, "iso_group", "velocity_limit"])
     message = re.sub(r"[Pp]ass bearings=\{.*?\}, or write", "Write", message)
     message = re.sub(r", or use make_windows\(.*?\) or more", "", message)
     return re.sub(
@@ -96,6 +96,12 @@ def make_parser() -> argparse.ArgumentParser:
                 f"--{keyword.replace('_', '-')}", type=kind, metavar=placeholder, help=text,
                 action="append" if keyword == "channel" else "store",
             )  # fmt: skip
+        limits = own.add_argument_group("velocity limits; by default ISO 20816-3's most lenient")
+        limits.add_argument("--iso-group", type=int, choices=[1, 2], help="1 is above 300 kW")
+        limits.add_argument("--mounting", choices=["rigid", "flexible"], help="with --iso-group")
+        limits.add_argument(
+            "--velocity-limit", type=float, metavar="MM/S", help="for machines that shake by design"
+        )
         running = own.add_argument_group("running")
         running.add_argument("--jobs", type=int, metavar="N", help="by default one for each core")
         running.add_argument("--cache", metavar="FOLDER", default=True, help="for earlier results")
@@ -103,12 +109,14 @@ def make_parser() -> argparse.ArgumentParser:
         running.add_argument("--quiet", action="store_true", help="print only errors")
         return own
 
-    diagnose = command("diagnose", "name each recording's bearing fault", _DIAGNOSE)
+    diagnose = command("diagnose", "find each recording's faults", _DIAGNOSE)
     diagnose.add_argument("--model", type=Path, metavar="FILE", help="a saved BearingDiagnoser")
     monitor = command("monitor", "compare each machine with its own past", _MONITOR)
     monitor.add_argument(
         "--baseline", type=int, metavar="N", help="a machine's first N files; by default a fifth"
     )
-    monitor.add_argument("--iso-group", type=int, choices=[1, 2], help="of ISO 20816-3")
-    monitor.add_argument("--mounting", choices=["rigid", "flexible"], help="likewise")
+    monitor.add_argument(
+        "--sensitivity", type=float, default=1.0, metavar="X",
+        help="1.5 warns earlier and more often, and 0.7 later; by default 1",
+    )  # fmt: skip
     return parser

@@ -44,10 +44,13 @@ def _run(options: Namespace) -> int:
     outputs = {kind: path for kind, path in [(TABLE, options.csv), (REPORT, options.html)] if path}
     check_outputs(outputs, [*map(Path, options.files), *(entry.path for entry in entries)])
     work = routes.Work(options.cache, options.jobs, not options.quiet)
+    limits = options.iso_group, options.mounting, options.velocity_limit
     if options.command == "diagnose":
-        route = routes.diagnosed_route(entries, options.model and skfd.load(options.model), work)
+        route = routes.diagnosed_route(
+            entries, options.model and skfd.load(options.model), limits, work
+        )
     else:
-        settings = options.baseline, options.iso_group, options.mounting
+        settings = options.baseline, limits, options.sensitivity
         route = routes.monitored_route(entries, *settings, work)
 
     for column in "reason", "error":

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import csv
 import re
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 import pandas as pd
 
+from skfd.findings import NEEDS_WORK
 from skfd.routes import Route
 
 _MOST_FILES = 40  # rows, which fill a terminal. Of more, only each machine's own is shown.
+_MOST_NOTES = 5
 _FORMATS = {"probability": "{:.0%}", "rpm": "{:.0f}", "rise_db": "{:+.1f}", "order": "{:.2f}",
             "velocity": "{:.1f}"}  # fmt: skip
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -36,10 +39,30 @@ def place(row: Any) -> str:
 def summary(route: Route) -> str:
     """Return a table of the files or the points, and what to do about each point."""
     rows, points = route.points, route.points.to_dict("records")
-    columns = ["machine", "point", "time", "status", "fault", "rise_db", "indicator", "channel"]
+    columns = [
+        "machine",
+        "point",
+        "time",
+        "status",
+        "fault",
+        "rise_db",
+        "indicator",
+        "channel",
+        "velocity",
+    ]
     if "rise_db" not in rows:
         rows = route.table if len(route.table) <= _MOST_FILES else rows
-        columns = ["name", "point", "status", "fault", "probability", "rpm", "channel", "code"]
+        columns = [
+            "name",
+            "point",
+            "status",
+            "fault",
+            "probability",
+            "rpm",
+            "channel",
+            "velocity",
+            "code",
+        ]
     cells = [[_one_line(cell(row, c)) for c in columns] for row in rows.to_dict("records")]
     filled = [column for column in zip(columns, *cells, strict=True) if any(column[1:])]
     padded = [[text.ljust(max(map(len, column))) for text in column] for column in filled]
@@ -47,8 +70,11 @@ def summary(route: Route) -> str:
     advice = [
         _one_line(f"{place(row)}: {explanation(row)} {row['action']}".replace(":  ", ": "))
         for row in points
-        if row["status"] != "ok" and not row["error"]
+        if row["status"] in NEEDS_WORK or not (row["status"] == "ok" or row["error"])
     ]
+    # What could not be checked on sound machines is said once for each reason.
+    notes = Counter(explanation(row) for row in points if row["status"] == "ok" and row["reason"])
+    advice += [f"{n:,} ok, but: {_one_line(note)}" for note, n in notes.most_common(_MOST_NOTES)]
     return "\n".join([*lines, "", *advice, overview(route)])
 
 

@@ -18,6 +18,7 @@ from skfd.findings import (
     Conclusion,
     Examination,
     Opinion,
+    Zones,
     add_since,
     by_machine,
     conclude,
@@ -25,16 +26,26 @@ from skfd.findings import (
     find_faults,
     visits,
 )
-from skfd.recordings import result_table
+from skfd.recordings import CONDITIONS, result_table
 from skfd.utils import Values
 
 VERDICT_COLUMNS = [
     "status", "since", "fault", "findings", "probability", "agreement", "rms", "kurtosis",
-    "uncertain", "reason", "best_guess", "n_windows", "code", "channel", "rpm", "order", "action",
+    "uncertain", "reason", "best_guess", "n_windows", "code", "channel", "rpm", "order", "velocity",
+    "zone", "action",
 ]  # fmt: skip
+_EARLY_SIGNS = ("faint_line", "hard_knocks")
 
 
-def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) -> pd.DataFrame:
+def diagnose(
+    model: Any,
+    X: Any,
+    *,
+    label_map: Mapping[Any, str] | None = None,
+    iso_group: int | Mapping[str, int] | None = None,
+    mounting: str | Mapping[str, str] | None = None,
+    velocity_limit: float | Mapping[str, float] | None = None,
+) -> pd.DataFrame:
     """Return one verdict per recording.
 
     Each recording's true speed is measured, and followed if it changes. A
@@ -52,6 +63,8 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
     label_map : mapping, optional
         Says which labels mean ``"normal"``, ``"inner"``, ``"outer"`` and ``"ball"``, if
         they are not common spellings. The checks for a healthy verdict need it.
+    iso_group, mounting, velocity_limit
+        As in :class:`Monitor`. The velocity is judged wherever the unit is known.
 
     Returns
     -------
@@ -61,14 +74,14 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
         ``name``, ``machine``, ``point``, ``time``
             As given to the recording. Its other facts come last.
         ``status``, ``since``, ``action``
-            ``"ok"``, ``"watch"``, ``"alert"`` or ``"uncertain"``, the time at which that began,
-            and what to do.
+            ``"ok"``, ``"watch"``, ``"alert"``, ``"danger"`` or ``"uncertain"``, the time at which
+            that began, and what to do.
         ``fault``, ``findings``
-            The label, ``"bearing"`` if only the part is in doubt, or ``"uncertain"``; and a text
-            that names every fault that was found.
+            The most urgent finding, and a text that names them all. A bearing's condition is the
+            model's label, ``"bearing"`` if only the part is in doubt, or ``"uncertain"``.
         ``probability``
             The probability of the best guess. For a model without
-            ``predict_proba``, its share of the votes.
+            ``predict_proba``, its share of the votes. NaN if the fault was found by other means.
         ``agreement``
             The share of the windows that vote for it. For a diagnoser, the share of the
             recording that bears it out.
@@ -76,7 +89,8 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
             Of the raw signal about its mean, in the channel where each is highest.
             Gaussian noise has a kurtosis of 3.
         ``uncertain``, ``reason``, ``best_guess``
-            Whether the verdict was withheld, why, and what it would have been.
+            Whether the verdict was withheld, why, and what it would have been. The reason also
+            says what could not be checked.
         ``n_windows``
             How many windows it came in, or else in how many stretches it was read.
         ``code``
@@ -88,6 +102,8 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
             otherwise the stated one.
         ``order``
             Impacts per revolution, if a fault or an unexplained line was found.
+        ``velocity``, ``zone``
+            The highest channel's RMS in mm/s, if the unit is known, and its ISO 20816-3 zone.
 
     See Also
     --------
@@ -96,15 +112,19 @@ def diagnose(model: Any, X: Any, *, label_map: Mapping[Any, str] | None = None) 
     """
     consultant = Consultant(model, label_map)
     recordings, opinions = consultant.study(X)
-    for evidence in recordings:
-        if evidence.unread and not consultant.votes_on_windows:
-            raise ValueError(f"{evidence.identity.name or 'A recording'} {evidence.unread}.")
-    rows = verdict_rows(recordings, opinions, consultant.baselines)
+    zones = {
+        machine: Zones.of(machine or None, iso_group, mounting, velocity_limit)
+        for machine in by_machine([evidence.identity for evidence in recordings])
+    }
+    rows = verdict_rows(recordings, opinions, consultant.baselines, zones)
     return result_table([evidence.identity for evidence in recordings], rows, VERDICT_COLUMNS)
 
 
 def verdict_rows(
-    recordings: Sequence[Evidence], opinions: Sequence[Opinion], fitted: Baselines
+    recordings: Sequence[Evidence],
+    opinions: Sequence[Opinion],
+    fitted: Baselines,
+    zones: Mapping[str, Zones],
 ) -> list[dict[str, Any]]:
     """Return :func:`diagnose`'s rows. ``fitted`` are the baselines that the model learned."""
     counts, identities = Counter(map(point_key, recordings)), [e.identity for e in recordings]
@@ -114,10 +134,10 @@ def verdict_rows(
         if opinion.looks_healthy and counts[point_key(evidence)] > 1
     )
     rows: dict[int, dict[str, Any]] = {}
-    for positions in by_machine(identities).values():
-        own = {}
+    for machine, positions in by_machine(identities).items():
+        own, limits = {}, zones.get(machine, Zones())
         for visit in visits(identities, positions):
-            examined = [_examine(recordings[i], opinions[i], fitted, known) for i in visit]
+            examined = [_examine(recordings[i], opinions[i], limits, fitted, known) for i in visit]
             for i, examination, conclusion in zip(visit, examined, conclude(examined), strict=True):
                 own[i] = _row(examination, opinions[i], conclusion)
         add_since(list(own.values()), [identities[i] for i in own])
@@ -131,34 +151,50 @@ def sound_probabilities(opinions: Sequence[Opinion], codes: Iterable[str]) -> Va
     return np.where(is_unsound[:, None], np.nan, [opinion.proba for opinion in opinions])
 
 
-def _examine(evidence: Evidence, opinion: Opinion, *known: Baselines) -> Examination:
+def _examine(evidence: Evidence, opinion: Opinion, zones: Zones, *known: Baselines) -> Examination:
     baselines = [baseline for source in known for baseline in source.get(point_key(evidence), [])]
-    examination = examine(evidence, opinion, baselines)
+    examination = examine(evidence, opinion, baselines, zones)
+    if unread := examination.excuse_bearings():
+        examination.leave_unchecked(unread)
     for number in examination.working:
-        examination.findings += find_faults(examination.sensor(number, None, None))
+        examination.findings += find_faults(examination.sensor(number))
     return examination
 
 
 def _row(examination: Examination, opinion: Opinion, conclusion: Conclusion) -> dict[str, Any]:
     evidence, row, finding = examination.evidence, conclusion.cells, conclusion.finding
     verdict = (finding and finding.verdict) or examination.verdicts[0]
-    if row["status"] == NO_DATA or (row["status"] == "watch" and row["code"]):
-        row |= {"status": UNCERTAIN, "fault": UNCERTAIN}
-    elif row["status"] == "ok":
-        row["fault"] = verdict.label
-        if verdict.condition is None:
+    guess, probability = verdict.label, verdict.probability
+    order = verdict.reading.order if verdict.reading else np.nan
+    if finding and not finding.verdict:
+        # The model did not find this, so its probability would be of something else.
+        probability, order = np.nan, 60 * finding.hz / evidence.rpm
+        if finding.fault in (*CONDITIONS, "bearing") and not finding.heard_from:
+            labels = dict(zip(opinion.conditions, opinion.labels, strict=True))
+            guess = row["fault"] = labels.get(finding.fault, finding.fault)
+
+    if verdict.condition is None and guess is not None and not (verdict.code or examination.gaps):
+        row["fault"] = guess  # the user's own label, about which nothing else is known
+        if row["status"] == "ok":
             row |= {"status": None, "action": "Pass label_map= to say which label is healthy."}
-    if verdict.label is None:
+    elif row["status"] == "ok":
+        row["fault"] = guess
+    elif row["status"] == NO_DATA:
+        is_named = finding and not finding.code
+        row |= {"status": UNCERTAIN, "fault": row["fault"] if is_named else UNCERTAIN}
+    elif row["status"] == "watch" and row["code"]:
+        # An early sign is no verdict either, but needs only another measurement.
+        row |= {"status": "watch" if row["code"] in _EARLY_SIGNS else UNCERTAIN, "fault": UNCERTAIN}
+    if guess is None and not finding:
         row["channel"] = None
     row.setdefault("channel", evidence.channels[examination.channel_of(verdict)])
     return row | {
-        "probability": verdict.probability,
+        "probability": probability,
         "agreement": opinion.agreement,
         "rms": evidence.rms.max(),
         "kurtosis": np.fmax.reduce(evidence.kurtosis),
-        "uncertain": row["status"] == UNCERTAIN,
-        "best_guess": verdict.label,
+        "uncertain": UNCERTAIN in (row["fault"], row["status"]),
+        "best_guess": guess,
         "n_windows": evidence.n_pieces,
-        "rpm": evidence.rpm,
-        "order": verdict.reading.order if verdict.reading else np.nan,
+        "order": order,
     }

@@ -22,6 +22,7 @@ from skfd.signal import (
 from skfd.utils import Indices, Values
 
 CERTAIN = 0.9  # the probability at which the network's speed or fault overrules anyone else's
+_PLACED_TO = 0.25  # of a bin, as a clear line and the speed are
 _AS_STATED = 0.001  # a smaller difference from the stated speed is the measurement's own error
 
 
@@ -41,6 +42,8 @@ class Reading:
     line: Line  # that of the likeliest fault, or a stray one if the bearing looks healthy
     is_stray: bool  # neither the shaft nor the stated bearing explains that line
     share_heard: float  # of the stretch, in which that line is present
+    off_whole: float  # orders between that line and the nearest multiple of the measured speed
+    order_error: float  # how far that could be off in a stretch of this length
     knocks: Line  # at the shaft's own speed
     depths: NDArray[np.float16]  # the envelope spectrum that shows the line best
 
@@ -116,6 +119,8 @@ def _read(
             line=replace(line, channel=int(numbers[line.channel])),
             is_stray=not np.isnan(stray),
             share_heard=1.0 if is_healthy else meter.share_heard(line),
+            off_whole=float(abs((line.hz / proposed.speeds[row, speed] + 0.5) % 1 - 0.5)),
+            order_error=_PLACED_TO * spectra.hz / stated,
             knocks=replace(knocks, channel=int(numbers[knocks.channel])),
             depths=depths.astype(np.float16),
         )

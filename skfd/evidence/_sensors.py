@@ -43,7 +43,7 @@ def channel_problems(signal: Floats, samples: Samples, shaft: float) -> list[str
 
 def suspicion(spectra: list[PowerSpectrum], shaft: float, *, is_turning: bool) -> str:
     """Return the code of a problem that all channels suggest, and that a fault would disprove."""
-    if all(spectrum.is_muffled() for spectrum in spectra):
+    if all(spectrum.is_muffled(shaft) for spectrum in spectra):
         return "loose_sensor"
     if is_turning or any(spectrum.shows_a_machine(shaft) for spectrum in spectra):
         return ""

@@ -53,26 +53,26 @@ class Facts:
             visible &= band[1] - band[0] >= self._narrowest(n_samples)
         return visible & (self.sensor_fs >= self._slowest_rate(n_samples, band))
 
-    def why_invisible(self, n_samples: int) -> str:
-        """Say why the only row could not show a bearing fault, or return an empty text."""
+    def why_unreadable(self, n_samples: int) -> tuple[str, str] | None:
+        """Return a code and a reason if the only row's envelope could show no bearing fault."""
         if np.isnan(self.shaft[0]):
-            return (
-                "has no speed. Pass rpm= (the nameplate's will do), or pulses_per_rev= if it has "
-                "a tachometer's column"
+            return "no_speed", (
+                "no speed is stated. Pass rpm= (the nameplate's will do), or pulses_per_rev= if "
+                "there is a tachometer's column"
             )
         if not self.is_long_enough(n_samples)[0]:
             needed = math.ceil(self._shortest()[0] * 100) / 100
-            return (
-                f"holds {n_samples / self.fs[0] * self.shaft[0]:.1f} revolutions at "
-                f"{60 * self.shaft[0]:g} rpm: too few to tell faults apart. Check that the speed "
-                f"is in rpm, not Hz. Then record for {needed:g} s or more"
+            return "too_short", (
+                f"{n_samples / self.fs[0] * self.shaft[0]:.1f} revolutions at "
+                f"{60 * self.shaft[0]:g} rpm are too few to show a bearing fault. Check that the "
+                f"speed is in rpm, not Hz, and record for {needed:g} s or more"
             )
-        if not self.is_visible(n_samples)[0]:
-            return (
-                f"was sampled at {self.sensor_fs[0]:g} Hz: too slow to see a bearing fault. "
-                f"Record at {math.ceil(self._slowest_rate(n_samples, None)[0])} Hz or more"
+        if self.sensor_fs[0] < (needed := 3 * self._narrowest(n_samples)[0]):
+            return "slow_sensor", (
+                f"a rate of {self.sensor_fs[0]:g} Hz is too slow to show a bearing fault. Record "
+                f"at {max(math.ceil(needed), _MIN_RATE)} Hz or more"
             )
-        return ""
+        return None
 
     def check_visible(
         self, X: Any, signals: NDArray[Any], band: Any = None, *, advise_band: bool = False

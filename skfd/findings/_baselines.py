@@ -1,4 +1,4 @@
-"""A machine's past: what is usual for one channel of one point, at one speed."""
+"""A machine's past: what is usual for one channel of one point, at one speed and load."""
 
 from __future__ import annotations
 
@@ -10,15 +10,24 @@ import numpy as np
 
 from skfd.evidence import Evidence
 from skfd.recordings import Channel
-from skfd.signal import BAND_EDGES, IS_BAND, SPEED_DRIFT, USABLE_BAND, by_kind
-from skfd.utils import Values
+from skfd.signal import BAND_EDGES, IS_BAND, SPEED_DRIFT, by_kind
+from skfd.utils import Indices, Values
 
 # The least rise that counts, in dB. A sound machine's bands can drift to about double. A fault's
 # line is more specific, so less will do. A shaft's harmonics move with temperature and load.
 _LEAST_RISE = by_kind(
     {"band": 7, "harmonic": 10, "line": 4, "peak": 7, "kurtosis": 5, "velocity": 7}
 )
-_DEVIATIONS = 3  # of the baseline's own scatter, if that is more
+# The lowest bands hold those harmonics, and little else but drift and the neighbours' rumble. So
+# they get the harmonics' limit, and count only from this many dB under the channel's whole power.
+IS_LOW = np.r_[BAND_EDGES[1:] < 200, np.zeros(int(np.sum(~IS_BAND)), bool)]
+_LEAST_RISE[IS_LOW], _NEGLIGIBLE = 10, 30
+# dB for twice the speed. Friction and impacts grow about as the speed, and unbalance as its square.
+PER_OCTAVE = by_kind(
+    {"band": 6, "harmonic": 12, "line": 0, "peak": 0, "kurtosis": 0, "velocity": 6}
+)
+_SAME_LOAD = 0.1  # of the largest load, within which recordings make one baseline
+_DEVIATIONS = 3  # of the baseline's own scatter, if that is more than the least rise
 _MOST_MARGIN = 2  # times the least rise, so that an unruly baseline cannot blind the monitor
 # Fewer recordings than this do not show how much a machine varies, so their limits are 1 dB wider.
 FEWEST_FOR_SCATTER, _UNKNOWN_SCATTER = 5, 1
@@ -26,14 +35,9 @@ FEWEST_FOR_SCATTER, _UNKNOWN_SCATTER = 5, 1
 # high a quantile takes in a machine's frequent knocks, and leaves out rare ones.
 _STEP_SHARE, _STEP_DEVIATIONS = 0.8, 1.81
 _N_BLOCKS = 4  # the reference is the quietest quarter of the baseline
-# A machine has stopped, or its sensor is off, if most bands are this many dB under the baseline.
-# A fault's lines suggest that something does turn, so with them the RMS must be far lower still.
-_QUIET, _QUIET_WITH_FAULT = 12, 34
 # Within a baseline, the louder recordings may be damage instead. So a recording is left out only
 # if it is this many dB under the median, or this many under the loudest.
 _UNDER_MOST, _UNDER_LOUDEST = 18, 30
-_SAME_RATE = 0.01  # two rates that differ by less than this share are those of one sensor
-_TOP_HZ = np.r_[BAND_EDGES[1:], np.zeros(int(np.sum(~IS_BAND)))]  # of each indicator
 
 
 class Baseline(TypedDict):
@@ -42,12 +46,14 @@ class Baseline(TypedDict):
     channel: Channel | None  # None stands for any
     quantity: str
     rpm: float
+    load: float
     sensor_fs: float
     n_recordings: int
     level: Values
     reach: Values  # the level, with room for the speed to drift
     margin: Values  # from there to the alert limit
     scatter: Values  # from one recording to the next, as a standard deviation
+    floors: Values  # one for each band: its level without the tones, which move with the speed
     overall: float  # the RMS of the loudest channel
     impacts: float  # the kurtosis of the most impulsive one, which is not in dB
     fault: str | None  # a bearing fault that these recordings already show
@@ -61,68 +67,39 @@ def learn_baselines(history: Sequence[Evidence]) -> list[Baseline]:
             key = evidence.channels[number], evidence.unit.quantity
             sensors.setdefault(key, []).append(evidence)
     return [
-        _learn(channel, _running(channel, members))
+        _learn(channel, members)
         for (channel, _), recordings in sensors.items()
-        for members in _speed_ranges(recordings)
+        for members in _by_duty(_running(channel, recordings))
     ]
 
 
-def nearest_baseline(
-    baselines: Sequence[Baseline], evidence: Evidence, channel: Channel
-) -> Baseline | str:
-    """Return the baseline to compare a channel with, or say why there is none."""
-    own = [baseline for baseline in baselines if baseline["channel"] in (channel, None)]
-    if not own:
-        whose = f"point {evidence.identity.point!r}" if evidence.identity.point else "the machine"
-        return f"{f'channel {channel!r}' if baselines else whose} has no baseline"
-    alike = [baseline for baseline in own if baseline["quantity"] == evidence.unit.quantity]
-    if not alike:
-        now, then = (unit or "no unit" for unit in (evidence.unit.quantity, own[0]["quantity"]))
-        return f"the baseline has another unit ({then}, and here {now})"
-    gaps = np.abs(evidence.rpm / np.array([baseline["rpm"] for baseline in alike]) - 1)
-    if np.isnan(evidence.rpm) and len(alike) > 1:
-        return "no speed is stated, and the baselines are for several"
-    gaps = np.nan_to_num(gaps, nan=SPEED_DRIFT)
-    if gaps.min() > SPEED_DRIFT:
-        return f"there is no baseline at {evidence.rpm:.0f} rpm"
-    return alike[gaps.argmin()]
-
-
-def comparable(baseline: Baseline, evidence: Evidence, values: Values) -> Values:
-    """Blank out the bands that two different sensors do not both hear in full."""
-    rates = baseline["sensor_fs"], evidence.sensor_fs
-    if abs(rates[0] / rates[1] - 1) < _SAME_RATE:
-        return values
-    return np.where(USABLE_BAND * min(rates) < _TOP_HZ, np.nan, values)
-
-
-def is_too_quiet(baseline: Baseline, evidence: Evidence, number: int, *, faulty: bool) -> bool:
-    """Tell whether a channel has fallen further than any change of load explains."""
-    rises = comparable(baseline, evidence, evidence.indicators.values[number]) - baseline["level"]
-    overall = evidence.overall - baseline["overall"]
-    return _typical(rises, overall) < -_QUIET and not (faulty and overall > -_QUIET_WITH_FAULT)
-
-
-def _typical(rises: Values, default: float = 0) -> float:
+def typical_rise(rises: Values, default: float = 0) -> float:
+    """Return the median rise of those bands that are known."""
     bands = rises[IS_BAND & ~np.isnan(rises)]
     return median(bands.tolist()) if bands.size else default
 
 
-def _speed_ranges(recordings: list[Evidence]) -> Iterator[list[Evidence]]:
-    """Group by speed, most common speed first. Each group keeps its order in time."""
-    speeds = np.log([evidence.rpm for evidence in recordings])
-    left = ~np.isnan(speeds)
+def _by_duty(recordings: list[Evidence]) -> Iterator[list[Evidence]]:
+    """Group by speed and load. Each group keeps its order in time."""
+    speeds, loads = np.array([(np.log(e.rpm), e.load) for e in recordings]).T
+    span = _SAME_LOAD * np.fmax.reduce(np.abs(loads), initial=0)
+    for at_speed in _ranges(speeds, SPEED_DRIFT):
+        for at_load in _ranges(loads[at_speed], span):
+            yield [recordings[i] for i in at_speed[at_load]]
+
+
+def _ranges(values: Values, span: float) -> Iterator[Indices]:
+    """Yield the positions of the values in each range of this span, the fullest range first."""
+    left = ~np.isnan(values)
     if not left.all():
-        yield [recordings[i] for i in np.flatnonzero(~left)]
-    half = SPEED_DRIFT / 2
+        yield np.flatnonzero(~left)
     while left.any():
-        ranked = np.sort(speeds[left])
-        counts = np.searchsorted(ranked, ranked + half, "right") - np.searchsorted(
-            ranked, ranked - half
-        )
-        members = left & (np.abs(speeds - ranked[counts.argmax()]) <= half)
+        ranked = np.sort(values[left])
+        counts = np.searchsorted(ranked, ranked + span / 2, "right")
+        counts -= np.searchsorted(ranked, ranked - span / 2)
+        members = left & (np.abs(values - ranked[counts.argmax()]) <= span / 2)
         left &= ~members
-        yield [recordings[i] for i in np.flatnonzero(members)]
+        yield np.flatnonzero(members)
 
 
 def _stack(channel: Channel, members: list[Evidence], field: str) -> Values:
@@ -131,12 +108,16 @@ def _stack(channel: Channel, members: list[Evidence], field: str) -> Values:
 
 def _running(channel: Channel, members: list[Evidence]) -> list[Evidence]:
     """Leave out the recordings of a stopped machine, even if they are the most."""
+    # A slower machine is quieter, and may be so by twice the usual slope.
+    octaves = np.log2([m.rpm for m in members])
+    slower = np.nan_to_num(np.fmax.reduce(octaves) - octaves)
     values = _stack(channel, members, "values")
     # Of two middle ones the louder counts, since the other may be the stopped one.
     most = _quantile(values, (len(values) // 2) / max(1, len(values) - 1))
     loudest = _quantile(values, 0.9)
     limit = np.fmax(most - _UNDER_MOST, loudest - _UNDER_LOUDEST)
-    running = [m for m, row in zip(members, values, strict=True) if _typical(row - limit) >= 0]
+    rises = values + 2 * np.outer(slower, PER_OCTAVE) - limit
+    running = [m for m, row in zip(members, rises, strict=True) if typical_rise(row) >= 0]
     return [m for m in running if not m.suspicion] or running or members
 
 
@@ -149,14 +130,22 @@ def _learn(channel: Channel, members: list[Evidence]) -> Baseline:
     margin += _UNKNOWN_SCATTER * (len(members) < FEWEST_FOR_SCATTER)
     block = _quietest_block(values, margin)
     faults = {_likeliest_fault(member, channel) for member in members[block]}
+    # One odd recording among two must not lower the reference, so there the louder one counts.
+    middle = 1 if len(members) == 2 else 0.5
+    level = _quantile(values[block], 0.5)
+    reach = _quantile(_stack(channel, members[block], "reach"), middle)
+    whole = 10 * np.log10(np.nansum(10 ** (level[IS_BAND] / 10)) + 1e-30)
+    reach[IS_LOW] = np.maximum(reach[IS_LOW], whole - _NEGLIGIBLE)
     return Baseline(
         channel=channel,
         quantity=members[0].unit.quantity,
         rpm=float(np.median([m.rpm for m in members])),
+        load=float(np.median([m.load for m in members])),
         sensor_fs=min(m.sensor_fs for m in members),
         n_recordings=len(members),
-        level=_quantile(values[block], 0.5),
-        reach=_quantile(_stack(channel, members[block], "reach"), 0.5),
+        level=level,
+        reach=reach,
+        floors=_quantile(_stack(channel, members[block], "floors"), 0.5),
         scatter=scatter,
         margin=margin,
         overall=median(m.overall for m in members[block]),

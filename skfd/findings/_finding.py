@@ -1,20 +1,18 @@
-"""A finding, and what a kind of fault may look at to make one."""
+"""One fault on one channel."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skfd.evidence import Evidence
-from skfd.findings._baselines import Baseline
-from skfd.findings._verdicts import Verdict
 from skfd.recordings import Channel
-from skfd.signal import BAND_EDGES, INDICATORS, IS_BAND
-from skfd.utils import Values
+
+if TYPE_CHECKING:
+    from skfd.findings._verdicts import Verdict
 
 UNNAMED = "unnamed change"
 INSPECT = "inspect the machine: lubrication, alignment, fixings and the sensor"
@@ -29,49 +27,20 @@ class Level(IntEnum):
     DANGER = 3
 
 
+class Detail(IntEnum):
+    """How much a finding says. It gives way to one that says more of the same indicators."""
+
+    LEVEL = 0  # only that something is high
+    NOISE = 1
+    RHYTHM = 2
+    CAUSE = 3
+
+
 class Location(NamedTuple):
     """One sensor of a machine."""
 
     point: str | None
     channel: Channel
-
-
-@dataclass(frozen=True)
-class Change:
-    """One channel of one recording against its baseline, with a value for each indicator."""
-
-    level: Level
-    rises: Values  # dB over the baseline
-    scores: Values  # how far each has risen of late, where 1 is its limit for an alert
-    excesses: Values  # dB over that limit, for the indicators that grow with the damage
-
-    @property
-    def typical_rise(self) -> float:
-        """The median rise of the bands."""
-        bands = self.rises[IS_BAND & ~np.isnan(self.rises)]
-        return float(np.median(bands)) if bands.size else 0
-
-
-@dataclass(frozen=True)
-class Sensor:
-    """All that is known of one working channel of one recording."""
-
-    evidence: Evidence
-    number: int  # of the channel in the evidence's arrays
-    verdicts: list[Verdict]  # those that point at this channel
-    baseline: Baseline | None
-    change: Change | None  # against that
-    boundaries: tuple[float, ...] | None  # of the machine's ISO zones
-
-    def level(self, indicator: str) -> float:
-        """Return an indicator in dB, or NaN if the recording cannot show it."""
-        return float(self.evidence.indicators.values[self.number, INDICATORS.index(indicator)])
-
-    def bands_up_to(self, order: float) -> NDArray[np.bool_]:
-        """Mark the bands that begin below this multiple of the speed."""
-        marked = IS_BAND.copy()
-        marked[IS_BAND] = BAND_EDGES[:-1] < order * self.evidence.rpm / 60
-        return marked
 
 
 @dataclass(frozen=True)
@@ -87,6 +56,8 @@ class Finding:
     amplitude: float = np.nan  # of that line, by which the nearest sensor is known
     verdict: Verdict | None = field(default=None, repr=False)  # if it rests on one
     is_certain: bool = False  # its name then goes before one of its kind that a rise only suggests
+    code: str = ""  # of a doubt about it
+    detail: Detail = Detail.CAUSE
 
     kind: str = ""
     location: Location = field(default=Location(None, 0))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skfd.findings._finding import UNNAMED, Finding
+from skfd.findings._finding import Finding, Level
 
 _SAME_LINE = 0.02  # as far as slip moves a line from one recording of a visit to the next
 # dB. Sound loses strength on its way through a machine, so a sensor that hears a fault twice as
@@ -44,9 +44,10 @@ def _precedence(finding: Finding) -> tuple[object, ...]:
     """Rank the findings by how likely each is to be at the source."""
     amplitude, rise = np.nan_to_num([finding.amplitude, finding.rise])
     return (
-        finding.fault == UNNAMED,
+        finding.level < Level.ALERT,
+        -finding.detail,
         not finding.is_certain,
-        bool(finding.verdict and finding.verdict.code),  # a named part goes before an unknown one
+        bool(finding.code),  # a named part goes before an unknown one
         finding.first_visit,
         finding.heard_from is not None,  # so that the blame does not flicker between two sensors
         -amplitude,
@@ -56,15 +57,18 @@ def _precedence(finding: Finding) -> tuple[object, ...]:
 
 
 def _is_echo(finding: Finding, source: Finding) -> bool:
-    if finding.fault == UNNAMED:
-        # A change with no signature could be any fault that raises the same indicator.
+    if finding.detail < source.detail:
+        # An early sign is too weak to account for a change that needs work.
         is_same = bool((finding.shown_by & source.shown_by).any())
+        is_same &= source.level >= min(finding.level, Level.ALERT)
     else:
         ratio = finding.hz / source.hz
         misses = np.abs(np.array([ratio, ratio * source.rpm / finding.rpm]) - 1)
         # A ball's line drifts and has sidebands as tall as itself, so its name must do.
         by_name = finding.fault == source.fault and (finding.fault == "ball" or np.isnan(ratio))
-        is_same = finding.kind == source.kind and (by_name or misses.min() < _SAME_LINE)
+        # Without a line to go by, one kind of fault is taken to have one cause.
+        by_kind = np.isnan(ratio) and finding.verdict is None
+        is_same = finding.kind == source.kind and (by_name or by_kind or misses.min() < _SAME_LINE)
     if finding.location == source.location:
         return bool(is_same)
     lead = (

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from skfd.evidence import PROBLEMS
 from skfd.findings._examining import Examination, Gap
-from skfd.findings._finding import UNNAMED, Finding, Level, Location
+from skfd.findings._finding import Finding, Level, Location
 from skfd.findings._merging import merge
 from skfd.recordings import Channel, Identity
 
@@ -20,6 +21,11 @@ SOUND = {"status": "ok", "code": "", "reason": "", "action": "None."}
 _MOST_NAMED = 3  # of the other sensors that hear a fault. More would bury the reason.
 _ELSEWHERE = "heard elsewhere"  # the fault in the row of a point that only hears another's
 
+_REMEDIES = {
+    "no_baseline": "If the machine is sound, add such recordings to its baseline.",
+    "no_zone": "Mend that, or state no velocity limit for this machine.",
+    **dict.fromkeys(["no_speed", "too_short", "slow_sensor"], ""),  # their reasons give it
+}
 _WHEN = {
     Level.WATCH: "Measure again soon. If it grows, {work}.",
     Level.ALERT: "At the next planned stop, {work}. Measure more often until then.",
@@ -40,7 +46,16 @@ def conclude(visit: Sequence[Examination]) -> list[Conclusion]:
     merged = iter(merge([finding for one in visit for finding in one.findings]))
     for examination in visit:
         examination.findings = [next(merged) for _ in examination.findings]
-    return [_conclude(examination) for examination in visit]
+    conclusions = [_conclude(examination) for examination in visit]
+    for examination, conclusion in zip(visit, conclusions, strict=True):
+        cells, evidence = conclusion.cells, examination.evidence
+        cells["reason"] = "; ".join(filter(None, [cells["reason"], *examination.notes]))
+        velocity = np.fmax.reduce(evidence.shaking.velocity[examination.working], initial=np.nan)
+        zone = examination.zones.letter(velocity)
+        # Part of the band can prove that a velocity is too high, but not that it is low.
+        zone = None if evidence.velocity_gap and zone in ("A", "B") else zone
+        cells |= {"velocity": velocity, "zone": zone, "rpm": evidence.rpm}
+    return conclusions
 
 
 def add_since(rows: Sequence[dict[str, Any]], identities: Sequence[Identity]) -> None:
@@ -71,22 +86,28 @@ def _conclude(examination: Examination) -> Conclusion:
     top = own[0] if own else None
     if top and not top.is_stale and (top.level >= Level.ALERT or not gaps):
         unchecked = [
-            f"channel {name!r} was not checked: {gap.reason}" for name, gap in gaps.items()
+            (f"channel {name!r} was not checked: " if gap.code in PROBLEMS else "") + gap.reason
+            for name, gap in gaps.items()
         ]
-        heard = [f"also heard{_where(place, True)}" for place in top.also_at[:_MOST_NAMED]]
+        others = "".join(_where(place, True) + "," for place in top.also_at[:_MOST_NAMED])
+        heard = [f"also heard{others.rstrip(',')}"] if others else []
         cells |= {
             "status": top.level.name.lower(),
             "fault": top.fault,
             "channel": top.location.channel,
-            "code": top.verdict.code if top.verdict else "",
-            "reason": "; ".join(filter(None, [top.reason, *heard, *unchecked[: int(several)]])),
+            "code": top.code,
+            "reason": "; ".join(filter(None, [top.reason, *heard, *unchecked[:1]])),
             "action": _action(own, several),
         }
         return Conclusion(cells, top)
     if gaps:
         # A channel that cannot be checked may be the one that matters.
         channel = top.location.channel if top and top.location.channel in gaps else next(iter(gaps))
-        return Conclusion(cells | _without_data(channel, gaps[channel], top))
+        cells |= _without_data(channel, gaps[channel], top)
+        if top is None or top.is_stale:
+            return Conclusion(cells)
+        action = f"{cells['action']} {_action(own, several)}"
+        return Conclusion(cells | {"fault": top.fault, "action": action}, top)
     for echo in examination.findings[:1]:
         source = _where(echo.heard_from or echo.location, False)
         cells |= {
@@ -105,9 +126,9 @@ def _conclude(examination: Examination) -> Conclusion:
 
 
 def _urgency(finding: Finding) -> tuple[Any, ...]:
-    """Of equally urgent findings, a named one comes first, and then the one that is strongest."""
+    """Of equally urgent findings, one that says more comes first, and then the one that is strongest."""
     strength = np.nan_to_num([finding.rise, finding.amplitude])
-    return -finding.level, finding.is_stale, finding.n_missed, finding.fault == UNNAMED, *-strength
+    return -finding.level, finding.is_stale, finding.n_missed, -finding.detail, *-strength
 
 
 def _where(location: Location, with_channel: bool) -> str:
@@ -118,21 +139,21 @@ def _where(location: Location, with_channel: bool) -> str:
 def _action(findings: list[Finding], several_channels: bool) -> str:
     sentences = []
     for level, sentence in reversed(_WHEN.items()):
-        work = [
-            f"{finding.work}{_where(finding.location, several_channels)}"
-            for finding in findings
-            if finding.level == level
-        ]
-        sentences += [sentence.format(work=", and ".join(work))] if work else []
+        if work := [_work(f, several_channels) for f in findings if f.level == level]:
+            sentences.append(sentence.format(work="; and ".join(work)))
     return " ".join(sentences)
 
 
+def _work(finding: Finding, with_channel: bool) -> str:
+    """Put the place after the likeliest remedy, and before the others."""
+    first, comma, others = finding.work.partition(", or else")
+    return f"{first}{_where(finding.location, with_channel)}{comma}{others}"
+
+
 def _without_data(channel: Channel, gap: Gap, standing: Finding | None) -> dict[str, Any]:
-    remedy = "Check it, and measure again."
-    if gap.code == "no_baseline":
-        remedy = "If the machine is sound, add such recordings to its baseline."
+    remedy = _REMEDIES.get(gap.code, "Check it, and measure again.")
     if standing and standing.level >= Level.ALERT:
         remedy += f' The earlier "{standing.level.name.lower()}" still stands.'
     reason = gap.reason[0].upper() + gap.reason[1:] + ("" if gap.reason.endswith("?") else ".")
-    cells = {"status": NO_DATA, "channel": channel, "action": f"{reason} {remedy}"}
+    cells = {"status": NO_DATA, "channel": channel, "action": f"{reason} {remedy}".strip()}
     return cells | gap._asdict()

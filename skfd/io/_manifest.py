@@ -20,8 +20,8 @@ from skfd.recordings import MAX_CHANNELS, ORDER_FIELDS, Bearing
 
 Row = dict[str, Any]
 
-MONITOR_COLUMNS = ("baseline", "iso_group", "mounting")
-_NUMBERS = ("rpm", "fs", "load", "pulses_per_rev", "iso_group")
+MONITOR_COLUMNS = ("baseline", "iso_group", "mounting", "velocity_limit")
+_NUMBERS = ("rpm", "fs", "load", "pulses_per_rev", "iso_group", "velocity_limit")
 _TEXTS = ("path", "bearing", "label", "machine", "point", "time", "name", "channel", "unit")
 _COLUMNS = {n.replace("_", ""): n for n in (*_NUMBERS, *_TEXTS, *ORDER_FIELDS, *MONITOR_COLUMNS)}
 _COLUMNS |= {"file": "path", "filename": "path", "date": "time", "timestamp": "time"}

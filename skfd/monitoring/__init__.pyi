@@ -5,3 +5,4 @@ from ._history import follow as follow
 from ._history import learn_periods as learn_periods
 from ._levels import level_table as level_table
 from ._monitor import Monitor as Monitor
+from ._watch import check_sensitivity as check_sensitivity

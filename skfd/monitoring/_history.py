@@ -17,16 +17,15 @@ from skfd.findings import (
     Conclusion,
     Examination,
     Gap,
-    Level,
     Location,
     Opinion,
+    Zones,
     add_since,
-    comparable,
+    compare,
     conclude,
     examine,
     learn_baselines,
     visits,
-    zone,
 )
 from skfd.monitoring._memory import Memory
 from skfd.recordings import Channel
@@ -36,7 +35,6 @@ ASSESSMENT_COLUMNS = [
     "status", "since", "rise_db", "indicator", "channel", "fault", "findings", "action", "reason",
     "code", "rpm", "velocity", "zone",
 ]  # fmt: skip
-_VELOCITY = INDICATORS.index("velocity")
 
 
 class Period(TypedDict):
@@ -74,10 +72,10 @@ def period_of(periods: Sequence[Period], evidence: Evidence) -> Period | None:
 
 
 def follow(
-    recordings: Sequence[Evidence], periods: Sequence[Period], boundaries: tuple[float, ...] | None
+    recordings: Sequence[Evidence], periods: Sequence[Period], zones: Zones, sensitivity: float
 ) -> list[dict[str, Any]]:
     """Return a row for each of one machine's recordings, in the order in which they are given."""
-    history = _History(periods, boundaries)
+    history = _History(periods, zones, sensitivity)
     rows: dict[int, dict[str, Any]] = {}
     for number, visit in enumerate(_visits(recordings)):
         rows |= dict(zip(visit, history.visit([recordings[i] for i in visit], number), strict=True))
@@ -99,10 +97,10 @@ def _visits(recordings: Sequence[Evidence]) -> list[list[int]]:
 class _History:
     """What is remembered of each of one machine's sensors."""
 
-    def __init__(self, periods: Sequence[Period], boundaries: tuple[float, ...] | None) -> None:
-        self.periods, self.boundaries = periods, boundaries
+    def __init__(self, periods: Sequence[Period], zones: Zones, sensitivity: float) -> None:
+        self.periods, self.zones = periods, zones
         self.current: dict[str | None, Period | None] = {}
-        self.memories: dict[Location, Memory] = defaultdict(Memory)
+        self.memories: dict[Location, Memory] = defaultdict(lambda: Memory(sensitivity))
 
     def visit(self, recordings: list[Evidence], number: int) -> list[dict[str, Any]]:
         """Take in the recordings of the next visit, and return their rows."""
@@ -131,25 +129,22 @@ class _History:
 
     def _examine(self, evidence: Evidence, visit: int) -> tuple[Examination, dict[Channel, Change]]:
         period, changes = self.current[evidence.identity.point], {}
-        found = examine(
-            evidence, Opinion.of_network(evidence), period["baselines"] if period else []
-        )
+        baselines = period["baselines"] if period else []
+        found = examine(evidence, Opinion.of_network(evidence), baselines, self.zones)
+        unread = found.excuse_bearings()
         for number in found.working:
             channel, baseline = evidence.channels[number], found.baselines[number]
             memory = self.memories[Location(evidence.identity.point, channel)]
             if isinstance(baseline, str):
                 found.gaps.setdefault(channel, Gap("no_baseline", baseline))
             else:
-                values = comparable(baseline, evidence, evidence.indicators.values[number])
-                changes[channel] = memory.watch.update(values, baseline)
-                if baseline["fault"] and evidence.reading is None:
-                    reason = (
-                        f"the baseline shows {baseline['fault']} damage, and this {evidence.unread}"
-                    )
-                    found.gaps.setdefault(channel, Gap("unchecked", reason))
-            found.findings += memory.update(
-                found.sensor(number, changes.get(channel), self.boundaries), visit
-            )
+                rises, over = compare(baseline, evidence, number)
+                changes[channel] = memory.watch.update(rises, over, baseline)
+                if unread and baseline["fault"]:  # no rise would ever reveal that fault
+                    found.gaps.setdefault(channel, unread)
+            found.findings += memory.update(found.sensor(number, changes.get(channel)), visit)
+        if unread and unread not in found.gaps.values():
+            found.notes.append(f"the bearings were checked by their levels alone: {unread.reason}")
 
         working = {evidence.channels[number] for number in found.working}
         for location in self._locations(evidence):
@@ -162,21 +157,16 @@ class _History:
     def _row(
         self, examination: Examination, changes: dict[Channel, Change], conclusion: Conclusion
     ) -> dict[str, Any]:
-        evidence, row = examination.evidence, conclusion.cells
-        levels = evidence.indicators.values[examination.working, _VELOCITY]
-        velocity = 10 ** (np.fmax.reduce(levels, initial=np.nan) / 20)
-        row |= {"velocity": velocity, "zone": zone(velocity, self.boundaries), "rpm": evidence.rpm}
+        row = conclusion.cells
         if finding := conclusion.finding:
             return row | {"indicator": finding.indicator, "rise_db": finding.rise}
         if row["status"] == NO_DATA or not changes:
             return row
         channel, change = max(changes.items(), key=lambda item: item[1].scores.max())
         nearest = change.scores.argmax()
-        if change.level == Level.OK and change.scores[nearest] >= 1:
-            row["action"] = "Measure again soon: this one recording is high."
-        elif row["code"] == "unsure" and examination.verdicts[0].may_be_healthy:
+        if row["code"] == "unsure" and examination.verdicts[0].may_be_healthy:
             # The model leans towards a healthy bearing, and the past confirms that nothing rose.
-            row |= SOUND
+            row |= SOUND | {"reason": "; ".join(examination.notes)}
         return row | {
             "channel": channel, "indicator": INDICATORS[nearest], "rise_db": change.rises[nearest],
         }  # fmt: skip

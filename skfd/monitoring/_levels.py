@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skfd.evidence import Evidence
-from skfd.findings import comparable, nearest_baseline
+from skfd.findings import comparable, expect
 from skfd.monitoring._history import Period, period_of
 from skfd.monitoring._watch import limits
 from skfd.recordings import result_table
@@ -16,17 +16,17 @@ from skfd.signal import INDICATORS
 
 
 def level_table(
-    recordings: Sequence[Evidence], periods: Mapping[str, Sequence[Period]]
+    recordings: Sequence[Evidence], periods: Mapping[str, Sequence[Period]], sensitivity: float
 ) -> pd.DataFrame:
     """Return a row for each indicator of each channel, indexed by its recording's position."""
     positions, channels, levels = [], [], []
     for position, evidence in enumerate(recordings):
         period = period_of(periods.get(evidence.identity.machine or "", []), evidence)
         for channel, values in zip(evidence.channels, evidence.indicators.values, strict=True):
-            baseline = nearest_baseline(period["baselines"] if period else [], evidence, channel)
+            baseline = expect(period["baselines"] if period else [], evidence, channel)
             references = np.full((3, len(values)), np.nan)
             if not isinstance(baseline, str):
-                references = comparable(baseline, evidence, limits(baseline))
+                references = comparable(baseline, evidence, limits(baseline, sensitivity))
             positions.append(position)
             channels.append(channel)
             levels.append(np.column_stack([values, *references]))

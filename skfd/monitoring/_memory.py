@@ -5,17 +5,18 @@ from __future__ import annotations
 from dataclasses import replace
 
 from skfd.evidence import CERTAIN
-from skfd.findings import UNNAMED, Finding, Level, Sensor, find_faults, with_change
-from skfd.monitoring._watch import Watch
+from skfd.findings import Detail, Finding, Level, Sensor, find_faults, with_change
+from skfd.monitoring._watch import CALM, Watch
 
+_SAME_DUTY = 3  # dB by which a baseline may be widened, and still vouch that nothing has risen
 _MOST_MISSED = 2  # recordings in a row that may fail to show a repeated verdict before it lapses
 
 
 class Memory:
     """One channel's levels and findings, as its recordings come in."""
 
-    def __init__(self) -> None:
-        self.watch = Watch()
+    def __init__(self, sensitivity: float) -> None:
+        self.watch = Watch(sensitivity)
         self.named: list[Finding] = []  # as their kinds found them
         self.repeated: set[object] = set()  # those of their names that were found more than once
         self.reported: list[Finding] = []  # with the channel's change, and merged with others'
@@ -27,7 +28,7 @@ class Memory:
         self.repeated &= {finding.fault for finding in old}
         self.repeated |= {finding.fault for finding in old} & {finding.fault for finding in found}
         found = [self._tempered(finding, sensor) for finding in found]
-        old = [finding for finding in old if self._stands(finding, found)]
+        old = [finding for finding in old if self._stands(finding, found, sensor)]
         self.named = [new for new in found if not any(_outranks(kept, new) for kept in old)] + old
 
         before = {finding.fault: finding for finding in self.reported}
@@ -48,19 +49,20 @@ class Memory:
         return [replace(finding, is_stale=True) for finding in self.reported]
 
     def _tempered(self, finding: Finding, sensor: Sensor) -> Finding:
-        """A verdict that is neither certain nor like the past waits for a second recording.
+        """A verdict that is not certain waits for a second one, if no level has risen either.
 
         Of hundreds of recordings of a sound bearing, the odd one gets such a verdict by chance.
         """
-        is_new = (
-            sensor.baseline and not sensor.baseline["fault"] and finding.fault not in self.repeated
+        verdict, baseline = finding.verdict, sensor.baseline
+        is_doubtful = verdict and not verdict.code and verdict.probability < CERTAIN
+        is_new = baseline and not baseline["fault"] and finding.fault not in self.repeated
+        is_calm = (
+            sensor.change
+            and not sensor.change.level
+            and baseline
+            and baseline["widening"] < _SAME_DUTY
         )
-        if (
-            is_new
-            and finding.verdict
-            and not finding.verdict.code
-            and finding.verdict.probability < CERTAIN
-        ):
+        if is_doubtful and is_new and is_calm and finding.level == Level.ALERT:
             return replace(finding, level=Level.WATCH)
         return finding
 
@@ -70,13 +72,14 @@ class Memory:
         could_show = sensor.evidence.reading is not None or finding.verdict is None
         return replace(finding, n_missed=finding.n_missed + could_show)
 
-    def _stands(self, old: Finding, found: list[Finding]) -> bool:
+    def _stands(self, old: Finding, found: list[Finding], sensor: Sensor) -> bool:
         """Tell whether an earlier finding is kept beside this recording's."""
         rivals = [new for new in found if new.kind == old.kind and not _outranks(old, new)]
         if old.level < Level.ALERT or any(new.fault == old.fault for new in rivals):
             return False
         # While the levels stay up, a name outlasts the recordings that show none.
-        if self.watch.level >= Level.ALERT and not rivals and old.fault != UNNAMED:
+        is_up = sensor.change is None or sensor.change.scores[old.shown_by].max() >= CALM
+        if self.watch.level >= Level.ALERT and is_up and not rivals and old.detail > Detail.NOISE:
             return True
         allowed = _MOST_MISSED if old.fault in self.repeated else 0
         return old.verdict is not None and old.n_missed <= allowed

@@ -11,9 +11,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from skfd.evidence import Evidence, gather_evidence, pretrained_network
-from skfd.findings import by_machine, zone_boundaries
+from skfd.findings import Zones, by_machine
 from skfd.monitoring._history import ASSESSMENT_COLUMNS, Period, add_period, follow, learn_periods
 from skfd.monitoring._levels import level_table
+from skfd.monitoring._watch import check_sensitivity
 from skfd.recordings import result_table
 from skfd.utils import Versioned, guarded_fit
 
@@ -21,17 +22,23 @@ from skfd.utils import Versioned, guarded_fit
 class Monitor(Versioned, BaseEstimator):
     """Tell whether each machine has changed against its own past, how badly, and what to do.
 
-    It needs no labels. A speed adds the shaft's harmonics and a baseline for each speed, a
-    bearing adds its fault lines, and a unit adds the velocity. Every recording with a speed also
+    It needs no labels. A speed adds the shaft's harmonics, a bearing its fault lines, and a unit
+    the velocity. What is usual follows the speed and the load. Every recording with a speed also
     gets the findings of :func:`diagnose`, with or without a baseline.
 
     Parameters
     ----------
     iso_group : {1, 2} or mapping, optional
         The machine's group in ISO 20816-3: 1 is above 300 kW, and 2 is 15 to 300 kW. A mapping
-        gives it by machine name. Zone C is then an alert, and zone D a danger.
+        gives it by machine name. Zone C is an alert, and zone D a danger. By default the most
+        lenient class applies: group 1 on a flexible support.
     mounting : {"rigid", "flexible"} or mapping, optional
         Its support in that standard. Give both or neither.
+    velocity_limit : float or mapping, optional
+        The mm/s at which zone C begins, for a machine that shakes by design. It replaces the group.
+    sensitivity : float, default=1
+        Divides the rise in dB that each limit allows. 1.5 warns earlier and more often, and 0.7
+        later and less often. From 0.25 to 4.
     n_jobs : int, optional
         Threads. By default every core.
 
@@ -40,7 +47,7 @@ class Monitor(Versioned, BaseEstimator):
     baselines_ : dict
         By machine name, a list with an entry for each point from :meth:`fit`, and from each
         :meth:`new_baseline`. Each holds its ``point``, the time ``since`` which it applies, and
-        its ``baselines``: one for each channel and speed range.
+        its ``baselines``: one for each channel, and each range of speed and load.
 
     See Also
     --------
@@ -61,15 +68,19 @@ class Monitor(Versioned, BaseEstimator):
         *,
         iso_group: int | Mapping[str, int] | None = None,
         mounting: str | Mapping[str, str] | None = None,
+        velocity_limit: float | Mapping[str, float] | None = None,
+        sensitivity: float = 1.0,
         n_jobs: int | None = None,
     ) -> None:
         self.iso_group = iso_group
         self.mounting = mounting
+        self.velocity_limit = velocity_limit
+        self.sensitivity = sensitivity
         self.n_jobs = n_jobs
 
     @guarded_fit
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn what is usual for each machine, point, channel and speed.
+        """Learn what is usual for each machine, point and channel.
 
         Parameters
         ----------
@@ -109,7 +120,7 @@ class Monitor(Versioned, BaseEstimator):
     def _add_periods(self, X: Any) -> Self:
         recordings, learned = self._evidence(X), {}
         for machine, positions in by_machine([e.identity for e in recordings]).items():
-            self._boundaries(machine)  # so that a bad setting fails now
+            self._settings(machine)  # so that a bad setting fails now
             learned[machine] = learn_periods([recordings[i] for i in positions])
         if not any(period["baselines"] for periods in learned.values() for period in periods):
             raise ValueError(
@@ -152,7 +163,7 @@ class Monitor(Versioned, BaseEstimator):
             ``rpm``
                 The speed: as measured if the signal confirms it, and otherwise as stated.
             ``velocity``, ``zone``
-                The highest channel's RMS in mm/s from 10 to 1000 Hz, if the unit is known, and
+                The highest channel's RMS in mm/s up to 1000 Hz, if the unit is known, and
                 its ISO 20816-3 zone.
         """
         check_is_fitted(self)
@@ -161,9 +172,7 @@ class Monitor(Versioned, BaseEstimator):
         identities = [evidence.identity for evidence in recordings]
         for machine, positions in by_machine(identities).items():
             own, periods = [recordings[i] for i in positions], self.baselines_.get(machine, [])
-            rows.update(
-                zip(positions, follow(own, periods, self._boundaries(machine)), strict=True)
-            )
+            rows.update(zip(positions, follow(own, periods, *self._settings(machine)), strict=True))
         return result_table(identities, [rows[i] for i in range(len(rows))], ASSESSMENT_COLUMNS)
 
     def indicators(self, X: Any) -> pd.DataFrame:
@@ -182,10 +191,11 @@ class Monitor(Versioned, BaseEstimator):
             The index is the recording's row in :meth:`assess`.
         """
         check_is_fitted(self)
-        return level_table(self._evidence(X), self.baselines_)
+        return level_table(self._evidence(X), self.baselines_, check_sensitivity(self.sensitivity))
 
     def _evidence(self, X: Any) -> list[Evidence]:
         return gather_evidence(X, pretrained_network(), self.n_jobs)
 
-    def _boundaries(self, machine: str) -> tuple[float, ...] | None:
-        return zone_boundaries(self.iso_group, self.mounting, machine or None)
+    def _settings(self, machine: str) -> tuple[Zones, float]:
+        zones = Zones.of(machine or None, self.iso_group, self.mounting, self.velocity_limit)
+        return zones, check_sensitivity(self.sensitivity)

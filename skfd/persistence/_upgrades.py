@@ -33,7 +33,7 @@ _RECIPES_1: dict[str, State] = {
     "WPDTransformer": {"log_floor": 1e-5, "residue": 0.1},
     "WaveletFeatures": {},
 }
-_N_INDICATORS_3 = 34
+_N_BANDS_3, _N_INDICATORS_3 = 25, 34  # the last indicator was the velocity
 
 
 def upgrade(cls: type, state: State, version: int) -> State:
@@ -97,7 +97,16 @@ def _from_3(kinds: set[str], state: State) -> State:
 
 
 def _baseline_3(old: State) -> State:
-    return {"overall": np.nan, "impacts": np.nan} | old
+    """Add what was not measured. A slow shaft's velocity had another band, and is learned anew."""
+    new = {
+        "load": np.nan,
+        "overall": np.nan,
+        "impacts": np.nan,
+        "floors": np.full(_N_BANDS_3, np.nan),
+    }
+    if old["rpm"] < 860:
+        old = old | {name: np.r_[old[name][:-1], np.nan] for name in ("level", "reach")}
+    return new | old
 
 
 def _baselines_of_levels_3(levels: list[tuple[str, float, float, float]]) -> State:

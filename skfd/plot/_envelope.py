@@ -113,14 +113,18 @@ class EnvelopeSpectrumDisplay(Display):
         """
         identity = evidence.identity
         if (reading := evidence.reading) is None:
-            why = evidence.unread or "has no signal from a running machine"
-            raise ValueError(f"{identity.name or 'The recording'} {why}.")
+            why = (
+                evidence.unread[1] if evidence.unread else "it has no signal from a running machine"
+            )
+            raise ValueError(f"{identity.name or 'The recording'} cannot be drawn: {why}.")
         number = reading.line.channel if channel is None else channel_number(evidence, channel)
         shaft, spectrum = reading.rpm / 60, evidence.envelope[number]
         lines: list[float] = []
         if own := evidence.reading_of(number):
             spectrum = own.depths
             lines = [] if np.isnan(own.order) else (own.line.hz * _HARMONICS).tolist()
+        if not lines and (faint := evidence.lines[number]) and evidence.part_at(faint.hz):
+            lines = (faint.hz * _HARMONICS).tolist()
         spacing = own.cage if own and own.condition == "ball" else shaft
         sidebands = [hz + side * spacing for hz in lines for side in (-1, 1)]
         stated = zip(AXES, (shaft * evidence.orders).tolist(), strict=False)

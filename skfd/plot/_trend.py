@@ -52,7 +52,7 @@ class FaultTrendDisplay(Display):
             seconds, proba = consultant.by_window(X)
             times = pd.Index(seconds, name="Time in the recording (s)")
         else:
-            rows = verdict_rows(recordings, opinions, consultant.baselines)
+            rows = verdict_rows(recordings, opinions, consultant.baselines, {})
             proba = sound_probabilities(opinions, (row["code"] for row in rows))
             times = time_index([evidence.identity.time for evidence in recordings])
         table = pd.DataFrame(proba, times, consultant.labels)

@@ -10,10 +10,18 @@ import pandas as pd
 
 from skfd.diagnosis import VERDICT_COLUMNS, Consultant, sound_probabilities, verdict_rows
 from skfd.evidence import Evidence
-from skfd.findings import UNCERTAIN, URGENCY, Opinion
+from skfd.findings import NEEDS_WORK, NO_DATA, UNCERTAIN, URGENCY, Opinion
 from skfd.io import Entry, Files
 from skfd.recordings import Bearing, Recording, time_index
-from skfd.routes._route import Route, route_entries, route_table, rows_by_point, unread_row
+from skfd.routes._route import (
+    Limits,
+    Route,
+    route_entries,
+    route_table,
+    rows_by_point,
+    unread_row,
+    zones_by_machine,
+)
 from skfd.routes._work import Cache, Work, identified
 
 _UNREAD = {"fault": UNCERTAIN, "uncertain": True}
@@ -23,6 +31,9 @@ def diagnose_files(
     files: Files,
     *,
     model: Any = None,
+    iso_group: int | None = None,
+    mounting: str | None = None,
+    velocity_limit: float | None = None,
     bearings: Mapping[Any, Bearing] | None = None,
     time_format: str | None = None,
     cache: Cache = True,
@@ -38,6 +49,8 @@ def diagnose_files(
         As in :func:`read_recordings`.
     model : fitted BearingDiagnoser, optional
         By default the pretrained diagnoser as it ships.
+    iso_group, mounting, velocity_limit
+        As in :class:`Monitor`. A manifest's columns of these names give them by machine.
     bearings, time_format
         As in :func:`read_recordings`.
     cache : bool or path, default=True
@@ -61,26 +74,30 @@ def diagnose_files(
     monitor_files : Also compares each machine with its own past.
     """
     entries = route_entries(files, bearings, time_format, defaults)
-    return diagnosed_route(entries, model, Work(cache, n_jobs, progress)).table
+    limits = iso_group, mounting, velocity_limit
+    return diagnosed_route(entries, model, limits, Work(cache, n_jobs, progress)).table
 
 
-def diagnosed_route(entries: list[Entry], model: Any, work: Work) -> Route:
+def diagnosed_route(entries: list[Entry], model: Any, limits: Limits, work: Work) -> Route:
     """Judge each file. A point's row is the latest of its most urgent ones."""
     if model is not None and not hasattr(model, "classes_"):
         raise ValueError(f"model must be a fitted BearingDiagnoser; got {type(model).__name__}.")
-    consultant = Consultant(model)
+    consultant, (zones, entries) = Consultant(model), zones_by_machine(entries, *limits)
     if consultant.votes_on_windows:
         studied, causes = work.run(entries, _study, model)
         evidence = {i: identified(e, entries[i]) for i, (e, _) in studied.items()}
         opinions = {i: opinion for i, (_, opinion) in studied.items()}
     else:
         evidence, causes = work.evidence(entries, consultant.network)
-        causes |= {i: f"{e.identity.name} {e.unread}." for i, e in evidence.items() if e.unread}
-        evidence = {i: e for i, e in evidence.items() if i not in causes}
         opinions = dict(zip(evidence, consultant.opinions([*evidence.values()]), strict=True))
 
-    judged = verdict_rows([*evidence.values()], [*opinions.values()], consultant.baselines)
+    judged = verdict_rows([*evidence.values()], [*opinions.values()], consultant.baselines, zones)
     rows = dict(zip(evidence, judged, strict=True))
+    for i, row in rows.items():
+        # A missing speed is a mistake in the call, so the command reports it as an error.
+        if (unread := evidence[i].unread) and unread[0] == "no_speed":
+            row["error"] = f"{evidence[i].identity.name}: {unread[1]}."
+            row["status"] = row["status"] if row["status"] in NEEDS_WORK else NO_DATA
     rows |= {i: _UNREAD | unread_row(cause) for i, cause in causes.items()}
     headlines, trends = [], {}
     for place, own in rows_by_point(entries).items():

@@ -12,18 +12,20 @@ from typing import Any
 import pandas as pd
 
 from skfd.evidence import Evidence, pretrained_network
-from skfd.findings import NEEDS_WORK, NO_DATA, zone_boundaries
+from skfd.findings import NEEDS_WORK, NO_DATA, Zones
 from skfd.io import Entry, Files, has_ambiguous_date
 from skfd.monitoring import (
     ASSESSMENT_COLUMNS,
     Period,
     add_period,
+    check_sensitivity,
     follow,
     learn_periods,
     level_table,
 )
 from skfd.recordings import Bearing
 from skfd.routes._route import (
+    Limits,
     Point,
     Route,
     route_entries,
@@ -31,6 +33,7 @@ from skfd.routes._route import (
     rows_by_point,
     time_key,
     unread_row,
+    zones_by_machine,
 )
 from skfd.routes._work import Cache, Work
 from skfd.utils import check_count
@@ -55,6 +58,8 @@ def monitor_files(
     baseline: int | None = None,
     iso_group: int | None = None,
     mounting: str | None = None,
+    velocity_limit: float | None = None,
+    sensitivity: float = 1.0,
     bearings: Mapping[Any, Bearing] | None = None,
     time_format: str | None = None,
     cache: Cache = True,
@@ -74,8 +79,10 @@ def monitor_files(
     baseline : int, optional
         How many of each point's first recordings are its baseline. By default those that are
         marked, or else a fifth, and in a short history half, up to five.
-    iso_group, mounting
+    iso_group, mounting, velocity_limit
         As in :class:`Monitor`. A manifest's columns of these names give them by machine.
+    sensitivity : float, default=1
+        As in :class:`Monitor`.
     bearings, time_format
         As in :func:`read_recordings`.
     cache : bool or path, default=True
@@ -100,18 +107,18 @@ def monitor_files(
     diagnose_files : Judges each file without the machine's past.
     """
     entries = route_entries(files, bearings, time_format, defaults)
-    work = Work(cache, n_jobs, progress)
-    return monitored_route(entries, baseline, iso_group, mounting, work).table
+    limits, work = (iso_group, mounting, velocity_limit), Work(cache, n_jobs, progress)
+    return monitored_route(entries, baseline, limits, sensitivity, work).table
 
 
 def monitored_route(
-    entries: list[Entry], count: int | None, iso_group: int | None, mounting: str | None, work: Work
+    entries: list[Entry], count: int | None, limits: Limits, sensitivity: float, work: Work
 ) -> Route:
     """Measure each file, and follow each machine. ``count`` files make a baseline."""
     if count is not None:
         check_count(count, "baseline")
-    if iso_group is not None and mounting is not None:
-        zone_boundaries(iso_group, mounting, None)
+    check_sensitivity(sensitivity)
+    zones, entries = zones_by_machine(entries, *limits)
     points, entries = rows_by_point(entries), _placed(entries)
     evidence, causes = work.evidence(entries, pretrained_network())
     rows = {i: unread_row(cause) for i, cause in causes.items()}
@@ -120,21 +127,18 @@ def monitored_route(
         machines[machine].append(own)
 
     periods = {}
-    for machine, histories in machines.items():
-        stated = {"iso_group": iso_group, "mounting": mounting}
-        stated |= {k: v for own in histories for i in own for k, v in entries[i].settings.items()}
-        try:
-            boundaries = zone_boundaries(stated["iso_group"], stated["mounting"], machine)
-        except ValueError as error:
-            rows = {i: unread_row(str(error)) for own in histories for i in own} | rows
-            continue
-        periods[machine], judged = _follow(histories, entries, evidence, count, boundaries)
+    for machine, own_zones in zones.items():
+        periods[machine], judged = _follow(
+            machines[machine], entries, evidence, count, own_zones, sensitivity
+        )
         rows |= judged
 
     table = route_table(entries, rows, [*ASSESSMENT_COLUMNS, "baseline"])
     table["baseline"] = table["baseline"].eq(True)
     trends: dict[Point, Any] = {
-        point: partial(_trend, table, {i: evidence[i] for i in own if i in evidence}, periods)
+        point: partial(
+            _trend, table, {i: evidence[i] for i in own if i in evidence}, periods, sensitivity
+        )
         for point, own in points.items()
     }
     headlines = [_headline(own, rows, entries) for own in points.values()]
@@ -146,7 +150,8 @@ def _follow(
     entries: list[Entry],
     evidence: dict[int, Evidence],
     count: int | None,
-    boundaries: tuple[float, ...] | None,
+    zones: Zones,
+    sensitivity: float,
 ) -> tuple[list[Period], dict[int, dict[str, Any]]]:
     """Return one machine's periods and rows, given the rows of each of its points in order."""
     periods: list[Period] = []
@@ -168,7 +173,9 @@ def _follow(
                 in_baseline.update(chosen)
                 alone.update(read if len(read) == 1 else [])
     read = [i for own in histories for i in own if i in evidence]
-    rows = dict(zip(read, follow([evidence[i] for i in read], periods, boundaries), strict=True))
+    rows = dict(
+        zip(read, follow([evidence[i] for i in read], periods, zones, sensitivity), strict=True)
+    )
     for i, row in rows.items():
         row["baseline"] = i in in_baseline
         row |= _ALONE if i in alone and row["status"] == "ok" else {}
@@ -177,12 +184,15 @@ def _follow(
 
 
 def _trend(
-    table: pd.DataFrame, history: dict[int, Evidence], periods: dict[str, list[Period]]
+    table: pd.DataFrame,
+    history: dict[int, Evidence],
+    periods: dict[str, list[Period]],
+    sensitivity: float,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     if not history:
         raise ValueError("No file gave a result, so there is no trend.")
     rows = table.loc[list(history)].reset_index(drop=True)
-    return rows, level_table(list(history.values()), periods)
+    return rows, level_table(list(history.values()), periods, sensitivity)
 
 
 def _mark(entry: Entry) -> str | None:

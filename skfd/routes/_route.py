@@ -10,11 +10,12 @@ from typing import Any
 import pandas as pd
 
 from skfd.evidence import Evidence
-from skfd.findings import NEEDS_WORK, NO_DATA, UNCERTAIN, URGENCY
+from skfd.findings import NEEDS_WORK, NO_DATA, UNCERTAIN, URGENCY, Zones
 from skfd.io import Entry, Files, list_files
 from skfd.recordings import Bearing, Identity, as_time, result_table
 
 Point = tuple[str, str | None]  # the machine, and where on it
+Limits = tuple[Any, Any, Any]  # iso_group, mounting and velocity_limit
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,32 @@ def rows_by_point(entries: list[Entry]) -> dict[Point, list[int]]:
 def point_of(entry: Entry) -> Point:
     """Return a file's machine and point."""
     return entry.keywords["machine"], Identity.of(entry.keywords).point
+
+
+def zones_by_machine(
+    entries: list[Entry], iso_group: Any, mounting: Any, velocity_limit: Any
+) -> tuple[dict[str, Zones], list[Entry]]:
+    """Return each machine's zones, and the entries with a problem where those are misstated.
+
+    A manifest's cell, on any one row of a machine, goes before an argument.
+    """
+    given = {"iso_group": iso_group, "mounting": mounting, "velocity_limit": velocity_limit}
+    if velocity_limit is not None or None not in (iso_group, mounting):
+        Zones.of(None, *given.values())  # so that a bad argument fails now
+    stated: dict[str, dict[str, Any]] = {}
+    for entry in entries:
+        stated.setdefault(entry.keywords["machine"], {}).update(entry.settings)
+    zones, problems = {}, {}
+    for machine, own in stated.items():
+        # A machine's own group also goes before a limit that was given for all.
+        own = given | ({"velocity_limit": None} if "iso_group" in own else {}) | own
+        try:
+            zones[machine] = Zones.of(machine, *(own[name] for name in given))
+        except ValueError as error:
+            problems[machine] = str(error)
+    return zones, [
+        replace(e, problem=e.problem or problems.get(e.keywords["machine"])) for e in entries
+    ]
 
 
 def time_key(time: Any) -> tuple[int, float]:

@@ -35,6 +35,10 @@ from ._quality import PowerSpectrum as PowerSpectrum
 from ._quality import power_spectra as power_spectra
 from ._recipe import EnvelopeRecipe as EnvelopeRecipe
 from ._recipe import Floats as Floats
+from ._shaking import N_HARMONICS as N_HARMONICS
+from ._shaking import Shaking as Shaking
+from ._shaking import measure_shaking as measure_shaking
+from ._shaking import velocity_gap as velocity_gap
 from ._spectra import Spectra as Spectra
 from ._steadying import as_if_steady as as_if_steady
 from ._tachometer import is_pulse_train as is_pulse_train

@@ -24,7 +24,7 @@ _ORDER_SLACK = 1.04  # a fault's line is sought this near its stated order
 # With no geometry, lines are sought in these ranges of orders instead. From six rolling elements
 # to thirty, outer and inner races alike fall between the ends.
 _ORDER_RANGES = np.array([[2.0, 4.2], [4.2, 7.0], [7.0, 18.0]])
-_LOWEST_ORDER = 1.7
+LOWEST_ORDER = 1.7
 _CAGE_RANGE = (0.34, 0.47)  # of the cage's order, for those bearings
 _CAGE_STEPS = 41
 _SYNCHRONOUS = 0.012  # orders: a line this near a shaft harmonic is one
@@ -59,7 +59,7 @@ def propose_speeds(spectra: Spectra, stated: Bins, orders: NDArray[Any]) -> Bins
 
     # A fault's strongest line has sidebands one shaft speed away, and a known order.
     frequencies, heights = _all_combs(spectra)
-    in_range = frequencies > _LOWEST_ORDER * stated[:, None]
+    in_range = frequencies > LOWEST_ORDER * stated[:, None]
     line = _refine(_best(frequencies, heights, in_range)[:, None], (spectra.lines, 3))
     sidebands = sum(read(lines, k * line + m * grid) for k in (1, 2) for m in (-2, -1, 1, 2)) / 2
     misfit = np.abs(np.log(line[..., None] / grid[..., None] / orders[:, None, :2])).min(axis=2)
@@ -80,7 +80,7 @@ def propose_lines(spectra: Spectra, speeds: Bins, orders: NDArray[Any]) -> Bins:
     order = frequencies.astype(np.float32) / speeds[..., None].astype(np.float32)
     heights = heights[:, None]
     slack = np.maximum(_SYNCHRONOUS, 0.3 / speeds[..., None])
-    free = (np.abs(order - np.rint(order)) > slack) & (order > _LOWEST_ORDER)
+    free = (np.abs(order - np.rint(order)) > slack) & (order > LOWEST_ORDER)
 
     stated = orders[:, :3, None] * [1 / _ORDER_SLACK, _ORDER_SLACK]
     ranges = np.where(np.isnan(stated), _ORDER_RANGES, stated)[:, :, :, None, None]
@@ -88,7 +88,7 @@ def propose_lines(spectra: Spectra, speeds: Bins, orders: NDArray[Any]) -> Bins:
         _best(frequencies, heights, (order > ranges[:, i, 0]) & (order < ranges[:, i, 1]))
         for i in range(3)
     ]
-    found.append(_best(frequencies, heights, order > _LOWEST_ORDER))
+    found.append(_best(frequencies, heights, order > LOWEST_ORDER))
     for _ in range(2):
         found.append(_best(frequencies, heights, free))
         free &= np.abs(frequencies - found[-1][..., None]) > 2 + _DISTINCT * found[-1][..., None]
@@ -101,6 +101,14 @@ def propose_cages(spectra: Spectra, speeds: Bins, orders: NDArray[Any]) -> Bins:
     low, high = np.where(np.isnan(stated), _CAGE_RANGE, stated).T
     grid = speeds[..., None] * np.linspace(low, high, _CAGE_STEPS, axis=-1)[:, None]
     return _best(grid, comb_heights(spectra.lines, grid, 4), True)
+
+
+def find_peaks(lines: Floats, count: int, least: float) -> Bins:
+    """Return the exact places of one spectrum's highest peaks, highest first."""
+    is_peak = (lines[2:-1] >= lines[1:-2]) & (lines[2:-1] > lines[3:]) & (lines[2:-1] > least)
+    bins = np.flatnonzero(is_peak) + 2
+    bins = bins[np.argsort(-lines[bins], kind="stable")[:count]]
+    return _refine(bins[None].astype(float), (lines[None], 1))[0]
 
 
 def _all_combs(spectra: Spectra) -> tuple[Bins, Floats]:

@@ -23,7 +23,7 @@ _SHIFTS = 1 + SPEED_DRIFT * np.array([0, -1, -0.5, 0.5, 1])
 _FEWEST_BINS = 2  # in a band
 _N_HARMONICS, _HARMONIC_SLACK = 3, 0.06  # of the shaft, and how far off a nameplate's speed is
 _FEWEST_TURNS = 4  # fewer leave a shaft's harmonics no bins of their own
-_ISO_BAND = (10, 1000)  # Hz
+_LOG_BIAS = 1.1  # by which the geometric mean of seven frames' noise falls short of its mean
 _DB_PER_NEPER = 10 / np.log(10)
 # The scatter in dB that noise alone gives the indicators that are not bands. A line's falls with
 # the root of the number of turns.
@@ -63,31 +63,29 @@ class Indicators:
 
     values: Values
     reach: Values  # what each could come to if the speed drifted, and a tone entered its band
+    floors: Values  # (channels, bands): each band's level without its tones
     errors: Values  # (indicators,): the standard deviation that noise alone gives each
 
 
 def measure_indicators(
     whole: Power,
     frames: Power,
-    ratios: dict[str, Values],
+    others: dict[str, Values],
     sensor_fs: float,
     shaft: float,
-    derivative: int | None,
 ) -> Indicators:
     """Gather the indicators of one signal.
 
-    ``ratios`` holds the kinds that the spectra do not give, as powers. ``shaft`` is in Hz, or
-    NaN. ``derivative`` is 2 for an acceleration, 1 for a velocity, 0 for a displacement, and None
-    if that is not known.
+    ``others`` holds the kinds that were measured elsewhere, as powers. ``shaft`` is in Hz, or
+    NaN.
     """
     widths = np.diff(np.minimum(BAND_EDGES, sensor_fs / 2))
     # A band that the sensor's range cuts off would read differently with another sensor.
     usable = (widths >= _FEWEST_BINS * frames.hz) & (BAND_EDGES[1:] <= sensor_fs / 2)
     bands = np.where(usable, np.median(frames.between(np.outer(_SHIFTS, BAND_EDGES)), 1), np.nan)
-    powers = ratios | {
+    powers = others | {
         "band": np.array([bands[:, 0], bands.max(axis=1)]),
         "harmonic": _harmonics(whole, shaft),
-        "velocity": _velocity(whole, sensor_fs, derivative),
     }
     both = np.full((2, len(bands), len(INDICATORS)), np.nan)
     for kind, power in powers.items():
@@ -96,8 +94,19 @@ def measure_indicators(
     errors = _NOISE_ERRORS.copy()
     errors[IS_BAND] = _DB_PER_NEPER / np.sqrt(np.maximum(widths / whole.hz / 2, 1))
     errors[IS_LINE] /= np.sqrt(shaft / whole.hz)
-    values, reach = 10 * np.log10(np.maximum(both, 1e-30))
-    return Indicators(values, reach, errors)
+    values, reach = _decibels(both)
+    return Indicators(values, reach, _decibels(np.minimum(bands[:, 0], _floors(frames))), errors)
+
+
+def _decibels(power: Values) -> Values:
+    return 10 * np.log10(np.maximum(power, 1e-30))
+
+
+def _floors(frames: Power) -> Values:
+    """Return the power of each band's noise. Averaging logarithms all but ignores the tones."""
+    logs = Power(np.log(frames.bins.mean(axis=1, keepdims=True) + 1e-37), frames.hz)
+    n_bins = np.diff(BAND_EDGES) / frames.hz
+    return np.exp(logs.between(BAND_EDGES)[:, 0] / n_bins) * n_bins * _LOG_BIAS
 
 
 def _harmonics(whole: Power, shaft: float) -> Any:
@@ -107,12 +116,3 @@ def _harmonics(whole: Power, shaft: float) -> Any:
     half = _HARMONIC_SLACK * centres + 1.5 * whole.hz  # a tone's own width, through the window
     low = Power(whole.bins[..., : int((centres + half)[-1] / whole.hz) + 3], whole.hz)
     return low.between(np.column_stack([centres - half, centres + half]))[:, 0, :, 0]
-
-
-def _velocity(whole: Power, sensor_fs: float, derivative: int | None) -> Any:
-    """Return the velocity's mean square in ISO 20816's band."""
-    if derivative is None or sensor_fs < 2 * _ISO_BAND[1] or whole.hz > _ISO_BAND[0] * 1.01:
-        return np.nan
-    hz = np.arange(whole.bins.shape[2]) * whole.hz
-    inside = (hz >= _ISO_BAND[0]) & (hz <= _ISO_BAND[1])
-    return whole.bins[..., inside] @ (2 * np.pi * hz[inside]) ** (2 - 2 * derivative)

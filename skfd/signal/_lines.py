@@ -7,13 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import fft
 
 from skfd.signal._analysis import Analysis
 from skfd.signal._clues import MAINS_PULSES
-from skfd.signal._combs import read
+from skfd.signal._combs import LOWEST_ORDER, find_peaks, read
 from skfd.signal._demodulation import envelope_amplitudes
 from skfd.signal._recipe import Floats
 from skfd.signal._spectra import Spectra, coarsen
@@ -25,6 +26,7 @@ _VISIBLE = 2.5  # times the floor. Noise reaches about this, so a lower line is 
 # Good bearings reach a depth of about 0.2 at their own lines. Impacts in perfect step lose depth
 # when tones are clipped, but unlike random ones they leave the floor low, and tower over it.
 _DEEP, _TOWERING = 0.2, 12
+_DEEPER = 1.1  # two depths that differ by less may be the same
 _CLEARER = 1.3  # a narrow band is shown instead of the whole one only if it gains this much
 _CLEAR = 3.5  # times the floor, in both of the first two harmonics, at which a stray line counts
 _IMPACT_LIKE = 0.4  # the second harmonic over the first. A belt modulates too smoothly for that.
@@ -32,6 +34,13 @@ _NEAR_HARMONIC = 0.008  # share of its frequency within which a line belongs to 
 # A line is sought in this many parts of the signal. It is absent from a part that has under this
 # share of the depth of the deepest, which is more than a change of load takes away.
 _N_PARTS, _ABSENT = 4, 0.25
+# The peaks that are looked at, and the strongest few, which may each be a family's fundamental.
+_N_PEAKS, _N_STRONGEST = 24, 4
+# A peak is placed to within half a bin, and a locked one wanders by this share with the speed.
+_PEAK_ERROR, _LOCKED = 0.5, 0.003
+_CREEP = 0.03  # share by which a loose part's pace may differ from the shaft's
+_OVER_CAGE = 0.6  # orders
+_FITTING = 1.6  # a line that fits the stated bearing wins unless another is this much clearer
 
 # The first harmonic must hold this share of a comb's mean power. Otherwise the comb's height
 # comes from its upper teeth alone, which then belong to some other line.
@@ -55,6 +64,9 @@ class Line:
     height: float  # over the floor, in the band that shows it best: how certain it is
     depth: float  # of its first two harmonics, beyond noise: its share of the vibration
     amplitude: float  # in the envelope above the shaft's tones, in the signal's own unit
+    certainty: float  # the geometric mean of its first two harmonics' heights over the local floor
+    comb: float  # its level in dB, as a fault line's indicator would have it
+    peak: float  # and as that of the envelope's highest line would
 
     @property
     def is_visible(self) -> bool:
@@ -65,6 +77,13 @@ class Line:
     def explains_impacts(self) -> bool:
         """Whether it is strong enough to account for an impulsive signal."""
         return self.depth > _DEEP or self.height > _TOWERING
+
+    def is_sideband_of(self, knocks: Line | None) -> bool:
+        """Tell whether hard knocks account for this line, as they land on the rolling elements.
+
+        A fault's own line is the deepest of its family, or about as deep as its load zone's.
+        """
+        return knocks is not None and knocks.depth > max(_DEEP, _DEEPER * self.depth)
 
 
 class LineMeter:
@@ -93,8 +112,47 @@ class LineMeter:
             # A loud channel's noise is no evidence, so the line must be about as clear there.
             is_clear = heights >= min(heights.max(), max(_VISIBLE, heights.max() / 2))
             channel = int(np.where(is_clear, amplitudes, -1).argmax())
-        values = heights[channel], depths[channel].max(), amplitudes[channel]
+        harmonics = np.rint(hz / self.spectra.hz * np.arange(1, 4))[None]
+        near = harmonics[:, :2, None] + [-1, 0, 1]  # since slip smears a line
+        logs = read(self.channels.lines[channel : channel + 1], near).max(axis=2)
+        power = read(self.depths[channel : channel + 1, 0], harmonics)[0] ** 2
+        floor = self.floors[channel, 0] ** 2
+        values = (
+            heights[channel], depths[channel].max(), amplitudes[channel], np.exp(logs.mean()),
+            10 * np.log10(_comb_level(power, floor)), 10 * np.log10(_peak_level(power[0], floor)),
+        )  # fmt: skip
         return Line(float(hz), channel, *map(float, values)), self.depths[channel, bands[channel]]
+
+    def sort_lines(self, channel: int, shaft: float, orders: Values) -> tuple[Line | None, ...]:
+        """Return a channel's clearest line that could be a bearing's, and its deepest knock.
+
+        A bearing's line is no multiple of the speed, of the mains or of a stronger line. Of
+        several, one that fits the stated ``orders`` is preferred.
+        """
+        lines, turn = self.channels.lines[channel], shaft / self.spectra.hz
+        peaks = find_peaks(lines, _N_PEAKS, np.log(_VISIBLE))
+        # A loose part may creep around the shaft, so its knocks need not keep the shaft's pace.
+        is_knock = _is_multiple(peaks, turn)
+        for rate in peaks[np.abs(peaks / turn - 1) < _CREEP][:1]:
+            is_knock |= _is_multiple(peaks, rate)
+        is_free = ~is_knock & (peaks > LOWEST_ORDER * turn)
+        for rate in np.divide(MAINS_PULSES, self.spectra.hz):
+            is_free &= ~_is_multiple(peaks, rate)
+        for rank, rate in enumerate(peaks[:_N_STRONGEST]):
+            # The outer race's order is itself a multiple of the cage's, which lies below this.
+            if rate > _OVER_CAGE * turn:
+                is_free[rank + 1 :] &= ~_is_multiple(peaks[rank + 1 :], rate)
+
+        free = [
+            self.measure(hz, channel)[0] for hz in peaks[is_free][:_N_STRONGEST] * self.spectra.hz
+        ]
+        best = max(
+            free, default=None, key=lambda line: line.certainty * _fit(line.hz / shaft, orders)
+        )
+        if not is_knock.any():
+            return best, None
+        deepest = read(self.depths[channel : channel + 1, 0], peaks[None, is_knock]).argmax()
+        return best, self.measure(peaks[is_knock][deepest] * self.spectra.hz, channel)[0]
 
     def share_heard(self, line: Line) -> float:
         """Return the share of the signal's length in which a line is present."""
@@ -113,16 +171,35 @@ class LineMeter:
         """
         teeth = np.multiply.outer(np.outer(orders[:3], 1 + _SHIFTS), [1, 2, 3])
         power = read(self.depths[:, 0], teeth[None] * shaft / self.spectra.hz) ** 2
-        combs = np.minimum(power.mean(axis=3), power[..., 0] / _LEAST_FIRST)
-        near = combs[..., np.abs(_SHIFTS) <= _SLIP].max(axis=2)
-        best = np.array([near, np.maximum(near, combs.max(axis=2) / _WIDER_SEARCH)])
-        return np.maximum(best - _NOISE_LINE * self.floors[:, :1] ** 2, 0) + _FAINTEST_LINE**2
+        levels = _comb_level(power, self.floors[:, :1, None] ** 2)
+        near = levels[..., np.abs(_SHIFTS) <= _SLIP].max(axis=2)
+        far = _comb_level(power / _WIDER_SEARCH, self.floors[:, :1, None] ** 2).max(axis=2)
+        return np.array([near, np.maximum(near, far)])
 
     def peak_levels(self) -> Values:
         """Return the squared depth of each channel's highest line, beyond the floor."""
         highest = self.depths[:, 0, round(_PEAK_FROM_HZ / self.spectra.hz) :].max(1, initial=0)
-        beyond = highest**2 - _NOISE_IN_PEAK * self.floors[:, 0] ** 2
-        return np.maximum(beyond, 0) + _FAINTEST_PEAK**2
+        return _peak_level(highest**2, self.floors[:, 0] ** 2)
+
+
+def _comb_level(power: Any, floor: Any) -> Any:
+    """Return the power of three harmonics, which lie along the last axis, beyond the floor's."""
+    comb = np.minimum(power.mean(axis=-1), power[..., 0] / _LEAST_FIRST)
+    return np.maximum(comb - _NOISE_LINE * floor, 0) + _FAINTEST_LINE**2
+
+
+def _peak_level(power: Any, floor: Any) -> Any:
+    return np.maximum(power - _NOISE_IN_PEAK * floor, 0) + _FAINTEST_PEAK**2
+
+
+def _is_multiple(bins: Values, rate: float) -> Any:
+    """Mark the peaks that lie on a rate's harmonics, or in the skirt of that rate's own line."""
+    nearest = np.maximum(np.rint(bins / rate), 1) * rate
+    return np.abs(bins - nearest) < _PEAK_ERROR + _LOCKED * bins
+
+
+def _fit(order: float, stated: Values) -> float:
+    return _FITTING if (np.abs(order / stated[:3] - 1) < ORDER_TOLERANCE).any() else 1
 
 
 def stray_line(

@@ -18,7 +18,7 @@ USABLE_BAND = 0.4  # of the sampling rate. The anti-aliasing filter starts above
 _LOW_BAND, _HIGH_BANDS = (20, 300), ((1000, 1500), (1500, np.inf))  # Hz
 _MUFFLED = 1e-3  # the high bands' floor against the low band's: 30 dB down
 _LEAKAGE = 1e-8  # of the strongest tone. A floor this low may be that tone's own skirt.
-_DRIFT_HZ, _DRIFT_SHARE = 4, 0.5  # half the power below the speed of a 240 rpm shaft
+_DRIFT_HZ, _DRIFT_SHARE = 4, 0.5  # half the power lies below this, and far below the shaft's speed
 
 _BIN_HZ = 2  # finer bins are pooled, so that a tone which wanders a little stays one tone
 _FEWEST_BINS = 128  # a shorter spectrum cannot tell tones from noise
@@ -37,8 +37,8 @@ def power_spectra(whole: Power, sensor_fs: float, derivative: int | None) -> lis
     """Return each channel's spectrum in the sensor's band, as that of an acceleration."""
     pooled = max(1, round(_BIN_HZ / whole.hz))
     n_bins = int(USABLE_BAND * sensor_fs / whole.hz + 1) // pooled
-    power = whole.bins[:, 0, : n_bins * pooled]
-    power = power.reshape(len(power), n_bins, pooled) @ np.ones(pooled)
+    bins = whole.bins[:, 0, : n_bins * pooled]
+    power = bins.reshape(len(bins), n_bins, pooled) @ np.ones(pooled)
     hz = (np.arange(n_bins) * pooled + (pooled - 1) / 2) * whole.hz
     if derivative in (0, 1):
         power *= np.maximum(hz, whole.hz) ** (4 - 2 * derivative)
@@ -54,10 +54,13 @@ class PowerSpectrum:
     power: NDArray[Any]
     n_independent: int
 
-    def is_muffled(self) -> bool:
+    def is_muffled(self, shaft: float) -> bool:
         """Tell whether the signal drifts, or lacks high frequencies."""
         high = max(self._floor(*band) for band in _HIGH_BANDS)
-        drifting = self.power[self.hz < _DRIFT_HZ].sum() > _DRIFT_SHARE * self.power.sum()
+        drifting = (
+            self.power[self.hz < np.fmin(_DRIFT_HZ, shaft / 2)].sum()
+            > _DRIFT_SHARE * self.power.sum()
+        )
         low = self._floor(*_LOW_BAND) - _LEAKAGE * self.power.max()
         return bool(drifting or high < _MUFFLED * low)
 

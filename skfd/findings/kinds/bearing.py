@@ -1,15 +1,21 @@
-"""A damaged rolling bearing, which strikes at the frequency of its damaged part."""
+"""A damaged rolling bearing, which strikes at the frequency of its damaged part.
+
+It is blamed only on its own evidence: a verdict, or a certain line in the envelope that is no
+multiple of anything else. Sound bearings have faint lines too. What parts those from damage is the
+line's amplitude in real units, its rise over the machine's past, or a depth or kurtosis that none has.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from skfd.evidence import CERTAIN
-from skfd.findings._finding import INSPECT, Finding, Level, Sensor
-from skfd.findings._verdicts import Verdict
-from skfd.signal import AXES, IS_BAND, IS_LINE, of_kind
+from skfd.findings._finding import INSPECT, Finding, Level
+from skfd.findings._impact_levels import describe, level_by_amplitude
+from skfd.findings._line_doubts import RACES, SLOWEST
+from skfd.findings._sensor import Sensor
+from skfd.findings._verdicts import HARD, IMPULSIVE, Verdict
+from skfd.signal import Line
 
 SOME_BEARING = "bearing"  # the name of a fault whose part is not known
 _WORK = {
@@ -19,48 +25,100 @@ _WORK = {
     SOME_BEARING: "find and replace the damaged bearing",
 }
 _PART_UNKNOWN = ("unexplained_lines", "unsure", "speed_unconfirmed")  # doubts about the part alone
-_SHAFT_ORDERS = 3.5  # lower bands hold the shaft's own harmonics
-_IN_ENVELOPE = of_kind("line", "peak", "kurtosis")
+# With these, the model and the lines contradict each other, and the verdict says so.
+_CONTRADICTIONS = ("unlearned_fault", "lines_disagree", "windows_disagree")
+# A line's first two harmonics over the floor. Noise gives about 1.5. More is asked of a line that
+# nothing else bears out, since many sound bearings have weaker ones. With no bearing stated, a
+# belt's or a neighbour's line could pass for its own, so it must be clearer still.
+_CERTAIN, _CERTAIN_ALONE, _CERTAIN_UNSTATED = 3.2, 5.3, 7
+_DAMAGED_DEPTH = 0.25  # of which sound bearings reach 0.2
+_ACCOUNTS_FOR = 3  # dB under an indicator at which a line is still what that indicator measures
 
 
 def find(sensor: Sensor) -> Iterator[Finding]:
-    """Yield the one fault for which the evidence is best: a verdict's, or else a rising line's."""
-    found = [
-        by_verdict(sensor, v, v.label, Level.ALERT) for v in sensor.verdicts if v.names_a_fault
-    ]
-    change = sensor.change
-    if change and change.level >= Level.ALERT and change.scores[IS_LINE].max() >= 1:
-        found.append(by_rise(sensor, AXES[change.scores[IS_LINE].argmax()]))
-    for verdict in sensor.verdicts:
-        reading = verdict.reading
-        if reading and reading.proba["normal"] < 1 - CERTAIN and verdict.code in _PART_UNKNOWN:
-            # With an unconfirmed speed the impacts could still be the shaft's own.
-            is_sure = reading.line.explains_impacts and verdict.code != "speed_unconfirmed"
-            level = Level.ALERT if is_sure else Level.WATCH
-            found.append(by_verdict(sensor, verdict, SOME_BEARING, level))
-    yield from sorted(found, key=lambda finding: not finding.is_certain)[:1]
+    """Yield the one fault for which the evidence is best."""
+    found = [_by_verdict(sensor, verdict) for verdict in sensor.verdicts] + [_by_line(sensor)]
+    ranked = sorted(filter(None, found), key=lambda f: (not f.is_certain, -f.level, bool(f.code)))
+    yield from ranked[:1]
 
 
-def by_verdict(sensor: Sensor, verdict: Verdict, fault: object, level: Level) -> Finding:
-    """Return a fault that this recording shows by itself."""
-    line = verdict.reading and verdict.reading.line
+def _by_verdict(sensor: Sensor, verdict: Verdict) -> Finding | None:
+    """Return the verdict's fault, without its part if only that is in doubt."""
+    reading, evidence = verdict.reading, sensor.evidence
+    fault, level, work = verdict.label, Level.ALERT, _WORK.get(verdict.condition or "", INSPECT)
     reason = verdict.reason
-    if verdict.code == "unsure":
-        reason = "a bearing fault, but the model is unsure which"
-    work = _WORK.get(SOME_BEARING if verdict.code else verdict.condition or "", INSPECT)
-    hz, amplitude = (line.hz, line.amplitude) if line else (np.nan, np.nan)
-    # Lines that do not fit the stated bearing overrule whichever of its own they happen to raise.
-    is_certain = verdict.code in ("", "unexplained_lines")
+    if not verdict.names_a_fault:
+        if not (
+            reading and reading.proba["normal"] < 1 - CERTAIN and verdict.code in _PART_UNKNOWN
+        ):
+            return None
+        fault, work = SOME_BEARING, _WORK[SOME_BEARING]
+        # With an unconfirmed speed the impacts could still be the shaft's own. A smooth line that
+        # fits no part of the stated bearing could be a belt's.
+        is_smooth = evidence.impacts[sensor.number] <= IMPULSIVE
+        is_unplaced = verdict.code == "speed_unconfirmed" or (
+            verdict.code != "unsure" and is_smooth
+        )
+        if is_unplaced or not reading.line.explains_impacts:
+            level = Level.WATCH
+        if verdict.code == "unsure":
+            reason = "a bearing fault, but the model is unsure which"
+    if reading is None or verdict.condition is None:
+        return Finding(
+            fault, level, reason, work, sensor.of_impacts, verdict=verdict, is_certain=True
+        )
+    line = reading.line
+    if level == Level.ALERT and level_by_amplitude(line, evidence) == Level.DANGER:
+        level = Level.DANGER
     return Finding(
-        fault, level, reason, work, _shown_by(sensor), hz, amplitude, verdict, is_certain
+        fault, level, reason or (describe(line, evidence) if line.is_visible else ""), work,
+        sensor.of_impacts, line.hz, line.amplitude, verdict, code=verdict.code,
+        # Lines that do not fit the stated bearing overrule any of its own that they raise.
+        is_certain=verdict.code in ("", "unexplained_lines"),
+    )  # fmt: skip
+
+
+def _by_line(sensor: Sensor) -> Finding | None:
+    """Return a fault whose line gave no verdict, if its level or its past bears it out."""
+    evidence, whole = sensor.evidence, sensor.verdict
+    line = evidence.lines[sensor.number]
+    if line is None or line.certainty < _CERTAIN or whole.condition is None:
+        return None
+    knocks = evidence.knocks[sensor.number]
+    if whole.code in _CONTRADICTIONS or line.is_sideband_of(knocks):
+        return None
+    part = evidence.part_at(line.hz)
+    level, reason, code = _level(sensor, line, part), describe(line, evidence), ""
+    if level == Level.OK:
+        return None
+    if level == Level.WATCH:
+        code, reason = "faint_line", f"{reason} is certain but faint"
+        if evidence.unit.derivative is None:
+            reason += ": give the unit, so that its strength can be judged"
+    fault = part or SOME_BEARING
+    return Finding(
+        fault, level, reason, _WORK[fault], sensor.of_impacts, line.hz, line.amplitude, code=code
     )
 
 
-def by_rise(sensor: Sensor, fault: str) -> Finding:
-    """Return a fault that only the machine's past reveals."""
-    hz = sensor.evidence.orders[AXES.index(fault)] * sensor.evidence.rpm / 60
-    return Finding(fault, Level.ALERT, "", _WORK[fault], _shown_by(sensor), hz)
-
-
-def _shown_by(sensor: Sensor) -> np.ndarray:
-    return _IN_ENVELOPE | (IS_BAND & ~sensor.bands_up_to(_SHAFT_ORDERS))
+def _level(sensor: Sensor, line: Line, part: str | None) -> Level:
+    evidence, change = sensor.evidence, sensor.change
+    by_amplitude = level_by_amplitude(line, evidence)
+    # At an unconfirmed speed, or where the stated bearing has none, a line may be a neighbour's.
+    is_own = evidence.is_speed_confirmed and (part or not evidence.has_bearing)
+    if by_amplitude and by_amplitude >= Level.ALERT:
+        return by_amplitude if is_own else Level.WATCH
+    # In a slow sensor's band, a sound bearing's tones beat with each other just as deeply.
+    is_deep = line.depth > _DAMAGED_DEPTH and evidence.sensor_fs >= SLOWEST
+    is_hard = evidence.impacts[sensor.number] > HARD and line.certainty >= _CERTAIN_ALONE
+    if is_own and part in RACES and (is_deep or is_hard):
+        return Level.ALERT
+    if change:
+        indicator, level = (f"{part} line", line.comb) if part else ("envelope peak", line.peak)
+        has_risen = sensor.score(indicator) >= 1 and level > sensor.level(indicator) - _ACCOUNTS_FOR
+        return min(change.level, Level.ALERT) if has_risen else Level.OK
+    # Unloaded rolling elements rattle in sound bearings too, so a ball's faint line is no sign.
+    needed = _CERTAIN_ALONE if evidence.has_bearing else _CERTAIN_UNSTATED
+    if line.certainty < needed or not (part in RACES or not evidence.has_bearing):
+        return Level.OK
+    return Level.WATCH if by_amplitude is None else by_amplitude

@@ -1,22 +1,21 @@
-"""A velocity beyond the limits of ISO 20816-3, whatever its cause."""
+"""A velocity beyond the machine's limit, whatever its cause."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from skfd.findings._finding import INSPECT, UNNAMED, Finding, Level, Sensor
-from skfd.findings._iso import zone
+from skfd.findings._finding import Detail, Finding
+from skfd.findings._sensor import Sensor
 from skfd.signal import of_kind
 
-_LEVELS = {"C": Level.ALERT, "D": Level.DANGER}  # unfit for long running; damaging
+_WORK = "check the fixings and the foundation, or else the flow, any belt and for a resonance"
 
 
 def find(sensor: Sensor) -> Iterator[Finding]:
-    """Yield a finding if the velocity is in zone C or D."""
-    velocity = 10 ** (sensor.level("velocity") / 20)
-    if (letter := zone(velocity, sensor.boundaries)) in _LEVELS:
-        reason = f"the velocity is in zone {letter}"
+    """Yield a finding if the velocity is in zone C or D. It gives way to one that says more."""
+    level, reason = sensor.by_velocity()
+    if level:
         yield Finding(
-            UNNAMED, _LEVELS[letter], reason, INSPECT, of_kind("velocity"), amplitude=velocity,
-            indicator="velocity",
+            "high vibration", level, reason, _WORK, of_kind("velocity"), amplitude=sensor.velocity,
+            detail=Detail.LEVEL,
         )  # fmt: skip
