@@ -39,6 +39,8 @@ def through_files(call: Callable[..., pd.DataFrame], recordings: Sequence[Record
             facts = ("rpm", "bearing", "unit", "machine", "time", "load")
             rows.append({"path": path} | {name: getattr(recording, name) for name in facts})
         table = call(pd.DataFrame(rows), cache=False, n_jobs=1, progress=False)
+    if errors := set(table["error"]) - {""}:
+        raise RuntimeError(errors.pop())
     names = table["findings"].str.findall(r"(?:^|; )(\w+)")
     is_bearing = names.map(lambda found: bool(set(found) & set(BEARING_FAULTS)))
     return table.assign(blamed=table["status"].isin(["alert", "danger"]) & is_bearing)

@@ -122,13 +122,16 @@ def _blend(
     level, reach = (_mean(stack(field) + shifts, weights) for field in ("level", "reach"))
     near = np.flatnonzero(weights >= min(_MATTERS, weights.max()))
     floors = np.full(IS_BAND.sum(), np.nan)
-    # A small change of speed is already allowed for, in each baseline's own reach.
-    if (distance := np.abs(octaves).min()) > np.log2(1 + SPEED_DRIFT / 2):
+    # A baseline's own reach allows for a small change of speed, and holds the tones as they are.
+    is_close = np.abs(octaves) <= np.log2(1 + SPEED_DRIFT)
+    if is_close.any() and not is_close.all():
+        reach = np.maximum(reach, _mean(stack("reach") + shifts, is_close * stack("n_recordings")))
+    if not is_close[near].all():
         bands = stack("level")[:, IS_BAND]
         share = 1 - np.nan_to_num(10 ** ((stack("floors") - bands) / 10))
         tones = bands + 10 * np.log10(np.maximum(share, _LEAST_TONES))
         moved = _mean(np.array(list(map(_moved_tones, tones, octaves))), positive)
-        moved += _RESONANCE * min(distance / _ONTO_A_RESONANCE, 1)
+        moved += _RESONANCE * min(np.abs(octaves).min() / _ONTO_A_RESONANCE, 1)
         reach[IS_BAND] = np.maximum(reach[IS_BAND], np.nan_to_num(moved, nan=-np.inf))
         # That leaves much room, so the floors, which stay where they are, are compared too.
         floors = _mean(stack("floors") + shifts[:, IS_BAND], weights)

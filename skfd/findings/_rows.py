@@ -126,7 +126,7 @@ def _conclude(examination: Examination) -> Conclusion:
 
 
 def _urgency(finding: Finding) -> tuple[Any, ...]:
-    """Of equally urgent findings, one that says more comes first, and then the one that is strongest."""
+    """Of equally urgent findings, the one that says most comes first, and then the strongest."""
     strength = np.nan_to_num([finding.rise, finding.amplitude])
     return -finding.level, finding.is_stale, finding.n_missed, -finding.detail, *-strength
 

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from skfd.signal._clues import MAINS_PULSES
 from skfd.signal._combs import LOWEST_ORDER, find_peaks, read
 from skfd.signal._demodulation import envelope_amplitudes
 from skfd.signal._recipe import Floats
-from skfd.signal._spectra import Spectra, coarsen
+from skfd.signal._spectra import Spectra, coarsen, over_local_floor
 from skfd.utils import Values
 
 ORDER_TOLERANCE = 0.07  # share by which a line may miss its stated order: slip, wear, a rough guess
@@ -27,6 +27,9 @@ _VISIBLE = 2.5  # times the floor. Noise reaches about this, so a lower line is 
 # when tones are clipped, but unlike random ones they leave the floor low, and tower over it.
 _DEEP, _TOWERING = 0.2, 12
 _DEEPER = 1.1  # two depths that differ by less may be the same
+# A sound bearing's lines are about this much taller in the plain envelope. Tones that beat make
+# lines there too, so it may add only so much to a line's certainty.
+_PLAIN_IS_TALLER, _MOST_FROM_PLAIN = 1.7, 2
 _CLEARER = 1.3  # a narrow band is shown instead of the whole one only if it gains this much
 _CLEAR = 3.5  # times the floor, in both of the first two harmonics, at which a stray line counts
 _IMPACT_LIKE = 0.4  # the second harmonic over the first. A belt modulates too smoothly for that.
@@ -112,13 +115,12 @@ class LineMeter:
             # A loud channel's noise is no evidence, so the line must be about as clear there.
             is_clear = heights >= min(heights.max(), max(_VISIBLE, heights.max() / 2))
             channel = int(np.where(is_clear, amplitudes, -1).argmax())
-        harmonics = np.rint(hz / self.spectra.hz * np.arange(1, 4))[None]
-        near = harmonics[:, :2, None] + [-1, 0, 1]  # since slip smears a line
-        logs = read(self.channels.lines[channel : channel + 1], near).max(axis=2)
-        power = read(self.depths[channel : channel + 1, 0], harmonics)[0] ** 2
+        harmonics = hz / self.spectra.hz * np.arange(1, 4)
+        power = read(self.depths[channel : channel + 1, 0], harmonics[None])[0] ** 2
+        certainty = self._certainty(self.channels.lines[channel], hz)
         floor = self.floors[channel, 0] ** 2
         values = (
-            heights[channel], depths[channel].max(), amplitudes[channel], np.exp(logs.mean()),
+            heights[channel], depths[channel].max(), amplitudes[channel], certainty,
             10 * np.log10(_comb_level(power, floor)), 10 * np.log10(_peak_level(power[0], floor)),
         )  # fmt: skip
         return Line(float(hz), channel, *map(float, values)), self.depths[channel, bands[channel]]
@@ -149,10 +151,23 @@ class LineMeter:
         best = max(
             free, default=None, key=lambda line: line.certainty * _fit(line.hz / shaft, orders)
         )
-        if not is_knock.any():
-            return best, None
-        deepest = read(self.depths[channel : channel + 1, 0], peaks[None, is_knock]).argmax()
-        return best, self.measure(peaks[is_knock][deepest] * self.spectra.hz, channel)[0]
+        knock = None
+        if is_knock.any():
+            deepest = read(self.depths[channel : channel + 1, 0], peaks[None, is_knock]).argmax()
+            knock = self.measure(peaks[is_knock][deepest] * self.spectra.hz, channel)[0]
+        if best and not (knock and knock.depth > best.depth):
+            # Very regular impacts are mostly clipped with the tones, but not in the plain envelope.
+            plain = over_local_floor(self.amplitudes[channel], 3 * self.spectra.width)
+            gain = self._certainty(plain, best.hz) / _PLAIN_IS_TALLER / best.certainty
+            best = replace(best, certainty=best.certainty * min(max(gain, 1), _MOST_FROM_PLAIN))
+        return best, knock
+
+    def _certainty(self, heights: Floats, hz: float) -> float:
+        """Return the geometric mean of a line's first two harmonics, given their log heights."""
+        near = np.rint(hz / self.spectra.hz * np.array([[1], [2]])) + np.arange(
+            -1, 2
+        )  # for its slip
+        return float(np.exp(read(heights[None], near[None]).max(axis=2).mean()))
 
     def share_heard(self, line: Line) -> float:
         """Return the share of the signal's length in which a line is present."""

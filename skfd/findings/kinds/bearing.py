@@ -2,7 +2,8 @@
 
 It is blamed only on its own evidence: a verdict, or a certain line in the envelope that is no
 multiple of anything else. Sound bearings have faint lines too. What parts those from damage is the
-line's amplitude in real units, its rise over the machine's past, or a depth or kurtosis that none has.
+line's amplitude in real units, its rise over the machine's past, or a depth or a kurtosis that
+no sound bearing has.
 """
 
 from __future__ import annotations
@@ -46,22 +47,18 @@ def _by_verdict(sensor: Sensor, verdict: Verdict) -> Finding | None:
     """Return the verdict's fault, without its part if only that is in doubt."""
     reading, evidence = verdict.reading, sensor.evidence
     fault, level, work = verdict.label, Level.ALERT, _WORK.get(verdict.condition or "", INSPECT)
-    reason = verdict.reason
+    code, reason = verdict.code, verdict.reason
     if not verdict.names_a_fault:
-        if not (
-            reading and reading.proba["normal"] < 1 - CERTAIN and verdict.code in _PART_UNKNOWN
-        ):
+        if reading is None or reading.proba["normal"] > 1 - CERTAIN or code not in _PART_UNKNOWN:
             return None
         fault, work = SOME_BEARING, _WORK[SOME_BEARING]
         # With an unconfirmed speed the impacts could still be the shaft's own. A smooth line that
         # fits no part of the stated bearing could be a belt's.
         is_smooth = evidence.impacts[sensor.number] <= IMPULSIVE
-        is_unplaced = verdict.code == "speed_unconfirmed" or (
-            verdict.code != "unsure" and is_smooth
-        )
+        is_unplaced = code == "speed_unconfirmed" or (code == "unexplained_lines" and is_smooth)
         if is_unplaced or not reading.line.explains_impacts:
             level = Level.WATCH
-        if verdict.code == "unsure":
+        if code == "unsure":
             reason = "a bearing fault, but the model is unsure which"
     if reading is None or verdict.condition is None:
         return Finding(
@@ -72,9 +69,9 @@ def _by_verdict(sensor: Sensor, verdict: Verdict) -> Finding | None:
         level = Level.DANGER
     return Finding(
         fault, level, reason or (describe(line, evidence) if line.is_visible else ""), work,
-        sensor.of_impacts, line.hz, line.amplitude, verdict, code=verdict.code,
+        sensor.of_impacts, line.hz, line.amplitude, verdict, code=code,
         # Lines that do not fit the stated bearing overrule any of its own that they raise.
-        is_certain=verdict.code in ("", "unexplained_lines"),
+        is_certain=code in ("", "unexplained_lines"),
     )  # fmt: skip
 
 
@@ -118,7 +115,8 @@ def _level(sensor: Sensor, line: Line, part: str | None) -> Level:
         has_risen = sensor.score(indicator) >= 1 and level > sensor.level(indicator) - _ACCOUNTS_FOR
         return min(change.level, Level.ALERT) if has_risen else Level.OK
     # Unloaded rolling elements rattle in sound bearings too, so a ball's faint line is no sign.
-    needed = _CERTAIN_ALONE if evidence.has_bearing else _CERTAIN_UNSTATED
-    if line.certainty < needed or not (part in RACES or not evidence.has_bearing):
+    if part not in RACES and evidence.has_bearing:
         return Level.OK
-    return Level.WATCH if by_amplitude is None else by_amplitude
+    needed = _CERTAIN_ALONE if evidence.has_bearing else _CERTAIN_UNSTATED
+    is_early_sign = line.certainty >= needed if by_amplitude is None else by_amplitude
+    return Level.WATCH if is_early_sign else Level.OK
