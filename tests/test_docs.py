@@ -65,7 +65,7 @@ def test_the_readmes_real_data_job():
     ("page", "result"),
     [
         ("getting-started", "(verdicts['fault'] == [r.label for r in pump]).mean()"),
-        ("verdicts", "(skfd.diagnose(model, X)['fault'] == [r.label for r in pump]).mean()"),
+        ("verdicts", "(verdicts['fault'] == [r.label for r in pump]).mean()"),
         ("monitoring", "table['status'].iloc[0] == 'ok' and table['fault'].iloc[-1] == 'outer'"),
         ("tuning", "search.score(Xt, yt)"),
         ("skorch", "model.score(Xt, yt)"),
