@@ -19,7 +19,6 @@ _LOCKED, _LOCKED_THOUGH_STATED = 0.012, 0.0025
 # Beside knocks that are about as deep, a line may be further off and still be their harmonic: by
 # the speed's own error, or for deeper knocks as far as a part that creeps by 2.5% moves its fourth.
 _AS_DEEP, _BESIDE_KNOCKS, _CREEPING = 0.9, 0.025, 0.1
-_FAR_DEEPER = 1.5  # no load zone modulates a signal this much more than its own impacts do
 
 
 def line_doubts(guess: str, reading: Reading, evidence: Evidence) -> Iterator[str]:
@@ -71,11 +70,9 @@ def _is_the_shaft(guess: str, reading: Reading, evidence: Evidence) -> bool:
     if guess not in RACES or not knocks.explains_impacts:
         return False
     # An outer race's line is the deepest of its family, and a knock's harmonics only fall off.
-    return (
-        knocks.depth > _FAR_DEEPER * line.depth
-        or (knocks.depth > _AS_DEEP * line.depth and reading.off_whole < _BESIDE_KNOCKS)
-        or (knocks.depth > line.depth and reading.off_whole < _CREEPING and guess == "outer")
-    )
+    if guess == "outer" and knocks.depth > line.depth:
+        return reading.off_whole < _CREEPING
+    return knocks.depth > _AS_DEEP * line.depth and reading.off_whole < _BESIDE_KNOCKS
 
 
 def _is_plain(guess: str, reading: Reading, evidence: Evidence) -> bool:
