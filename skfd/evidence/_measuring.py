@@ -167,7 +167,7 @@ def _measure_stretch(
         moments=Moments.of(stretch.signal, 1),
         impacts=unknown(),
         indicators=Indicators(
-            unknown(size), unknown(size), unknown(IS_BAND.sum()), unknown(size)[0]
+            unknown(size), unknown(size), unknown(int(IS_BAND.sum())), unknown(size)[0]
         ),
         shaking=Shaking(unknown(), unknown(N_HARMONICS), unknown(), unknown()),
         lines=[None] * n_channels,

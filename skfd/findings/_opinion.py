@@ -49,7 +49,7 @@ class Opinion:
         weights = evidence.seconds / evidence.seconds.sum()
         whole = weights @ stretches
         agreement = weights @ (stretches.argmax(axis=1) == whole.argmax())
-        if conditions[whole.argmax()] != "normal":
+        if conditions[int(whole.argmax())] != "normal":
             agreement *= evidence.reading.share_heard
         return cls(labels, conditions, whole, by_channel, float(agreement), fitted_fs=fitted_fs)
 

@@ -56,7 +56,7 @@ class Watch:
         self.scores.append(over / needed)
         self.excesses.append(over - margin)
         lasting, now = _upper_median(self.scores), self.scores[-1]
-        jumped = (over / margin)[_CAN_JUMP].max() >= _JUMP
+        jumped = bool((over / margin)[_CAN_JUMP].max() >= _JUMP)
         self.level = self._next_level(lasting.max(), jumped)
         scores = now if jumped and lasting.max() < 1 else lasting
         if self.level == Level.OK:

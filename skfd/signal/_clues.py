@@ -138,7 +138,7 @@ def _explained_shares(peaks: tuple[Floats, Floats], rates: Bins) -> Floats:
     line, speed, cage, knock = np.split(rates.astype(np.float32), 4, axis=-1)
     slack = 0.8 + np.float32(0.001) * bins
 
-    def on_comb(offsets: Floats, spacing: Floats, most: float) -> NDArray[np.bool_]:
+    def on_comb(offsets: NDArray[Any], spacing: Floats, most: float) -> NDArray[np.bool_]:
         return np.abs(offsets - np.clip(np.rint(offsets / spacing), -most, most) * spacing) < slack
 
     below = bins - np.floor(bins / line) * line  # from the fault's harmonic below each peak

@@ -91,7 +91,8 @@ def demodulate(
         for view in views
     ]  # fmt: skip
     tones, heard = whole[..., : n_bins + 1], whole[..., : first + total]
-    return Envelopes(lines, tones, level / floor, heard, 2 * peaks / n_samples, spacing)
+    contrast = np.divide(level, floor, dtype=np.float32)
+    return Envelopes(lines, tones, contrast, heard, 2 * peaks / n_samples, spacing)
 
 
 def envelope_amplitudes(envelopes: Envelopes, derivative: int | None) -> Floats:

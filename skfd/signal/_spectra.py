@@ -66,7 +66,7 @@ def order_spectra(envelopes: Envelopes, duration: float, shaft: float, n_average
     series *= np.hanning(series.shape[-1]).astype(np.float32)
     tones = coarsen(np.abs(fft.rfft(series, 2 * series.shape[-1]))[..., :-1], n_averaged)
 
-    contrast = np.log(envelopes.contrast)
+    contrast: NDArray[Any] = np.log(envelopes.contrast)
     n_bands = depths[-1].shape[1] // contrast.shape[1]
     edges = np.linspace(0, contrast.shape[2] - 1, n_bands + 2).astype(np.intp)
     totals = np.cumsum(contrast, axis=2)
