@@ -33,6 +33,11 @@ def wda():
     return WDAClassifier(**QUICK)
 
 
+class UnlabelledOnly(SVC):
+    def fit(self, X, y, X_target=None):
+        return super().fit(X, y)
+
+
 def by_hand(**params):
     front = stock.make_pipeline(StandardScaler(), PCA(3))
     model = wda().fit(front.fit_transform(X), y, X_target=front.transform(TARGET), **params)
@@ -74,7 +79,7 @@ def test_step_parameters_by_name_and_by_routing():
     ("last", "params", "message"),
     [
         (SVC(), {"X_target": TARGET}, "No step.*X_target"),
-        (wda(), {"X_target": TARGET, "y_target": TRUTH}, "No step.*y_target"),
+        (UnlabelledOnly(), {"X_target": TARGET, "y_target": TRUTH}, "No step.*y_target"),
         (wda(), {"x_target": TARGET}, "does not accept 'x_target'"),
         (wda(), {"last__X_target": TARGET}, "skip the pipeline's transformers"),
     ],

@@ -5,13 +5,15 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import pipeline as stock
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import VotingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
 
 import skfd
 from skfd import MOTLClassifier, WDAClassifier, make_pipeline
@@ -122,3 +124,54 @@ def test_a_stock_pipeline_cannot_slip_a_raw_target_to_a_wrapped_classifier(wrapp
             ValueError if wrapper == "search" else UserWarning, match="untransformed"
         ):
             model.fit(X + 20, y, **{key: TARGET + 20})
+
+
+VALUES, TARGET_VALUES = X[:, 1] - X[:, 2], TARGET[:, 1] - TARGET[:, 2]
+REGRESSORS = {
+    "CORAL": lambda: skada.CORAL(SVR()),
+    "KMM": lambda: skada.KMMReweight(Ridge().set_fit_request(sample_weight=True)),
+    "JDOT": lambda: skada.JDOTRegressor(Ridge(), n_iter_max=3),
+}
+
+
+@ROUTING
+@pytest.mark.filterwarnings("ignore:Maximum number of iterations")
+@pytest.mark.parametrize("values", [VALUES, VALUES.round().astype(int)])
+@pytest.mark.parametrize("name", REGRESSORS)
+def test_skadas_regressors_give_what_they_give_in_skada(name, values, routing, tmp_path):
+    with sklearn.config_context(enable_metadata_routing=True):
+        ours, theirs = REGRESSORS[name](), REGRESSORS[name]()
+        theirs.fit(
+            np.r_[SCALED[0], SCALED[2]],
+            np.r_[values, [np.nan] * 180],
+            sample_domain=np.repeat([1, -2], 180),
+        )
+        expected = theirs.predict(SCALED[2])
+    with sklearn.config_context(enable_metadata_routing=routing):
+        model = make_pipeline(StandardScaler(), ours)
+        assert is_regressor(model) and is_regressor(model.fit(X, values, X_target=TARGET))
+        assert not hasattr(model, "classes_") and not hasattr(model, "predict_proba")
+        assert model.score(TARGET, TARGET_VALUES) == pytest.approx(
+            r2_score(TARGET_VALUES, expected)
+        )
+        assert_allclose(clone(model).fit(X, values, X_target=TARGET).predict(TARGET), expected)
+        skfd.save(model, tmp_path / "model")
+        assert_allclose(skfd.load(tmp_path / "model").predict(TARGET), expected)
+
+
+def test_a_search_ranks_skadas_regressors_on_target_values():
+    model = skfd.Pipeline([("scale", StandardScaler()), ("last", skada.CORAL(SVR()))])
+    search = skfd.GridSearchCV(model, {"last__svr__C": [1e-4, 10]}, error_score="raise")
+    with pytest.raises(ValueError, match="cannot rank regressors"):
+        search.fit(X, VALUES, X_target=TARGET)
+    search.fit(X, VALUES, X_target=TARGET, y_target=TARGET_VALUES)
+    assert search.best_index_ == 1 and search.best_score_ > 0.8
+    assert search.score(TARGET, TARGET_VALUES) == r2_score(TARGET_VALUES, search.predict(TARGET))
+
+
+def test_what_skadas_regressors_cannot_do_is_refused():
+    for values, remedy in (y, "give skada a classifier"), (X[:, :2], "for each column"):
+        with pytest.raises(ValueError, match=remedy):
+            make_pipeline(skada.CORAL(SVR())).fit(X, values, X_target=TARGET)
+    with pytest.raises(ValueError, match="holds a regressor"):
+        skfd.pipeline.SkadaClassifier(skada.CORAL(SVR())).fit(X, y, X_target=TARGET)

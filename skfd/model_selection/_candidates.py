@@ -20,8 +20,8 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skfd.model_selection._cache import FrontCache
 from skfd.model_selection._scores import LABEL_FREE, Trial
-from skfd.pipeline import Pipeline, call_with_target, is_skada, ready_for, takes
-from skfd.utils import TARGET_ARGUMENTS, Indices, is_skipped, is_windows, take_rows, target_labels
+from skfd.pipeline import Pipeline, call_with_target, describe_source, is_skada, ready_for, takes
+from skfd.utils import TARGET_ARGUMENTS, Indices, is_skipped, take_rows, target_labels
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,17 @@ class SearchData:
     y_target: Any
     recordings: Indices  # of the rows that are split
     params: dict[str, Any]  # for a candidate's fit, beside those that scikit-learn passes
-    source_windows: Any = None  # from which X was computed
+    source_facts: dict[str, Any]  # source_groups and source_domains, where they are known
 
     def subset(self, rows: Indices) -> SearchData:
         """Keep these rows of whichever machine is split."""
         if np.array_equal(rows, np.arange(len(self.recordings))):
             return self
-        names = ("X", "y", "source_windows") if self.X_target is None else TARGET_ARGUMENTS
+        names = ("X", "y") if self.X_target is None else TARGET_ARGUMENTS
         recordings = np.unique(self.recordings[rows], return_inverse=True)[1]
         changes = {name: take_rows(getattr(self, name), rows) for name in names}
+        if self.X_target is None:
+            changes["source_facts"] = {k: take_rows(v, rows) for k, v in self.source_facts.items()}
         return replace(self, recordings=recordings, **changes)
 
     def params_of(self, rows: Indices) -> dict[str, Any]:
@@ -95,7 +97,7 @@ class Candidate(CallbackSupportMixin):
         self.tail = ready_for(self.model[length:] if length else self.model, target)
         params = _params_for(self.tail, params) if length else params
         with self._init_callback_context().propagate_callback_context(self.tail):
-            target["source_groups"] = train.source_windows
+            target |= train.source_facts
             call_with_target(self.tail, "fit", train.X, train.y, target, params)
         if length:
             self.model.steps = [*front.steps, *self.tail.steps]
@@ -126,8 +128,8 @@ class Candidate(CallbackSupportMixin):
         # Transformers are fitted on the source, so one fit serves every split of the target.
         key = steps, rows if data.X_target is None else None
         steps, X, X_target = self.cache.get(key, compute)
-        windows = data.X if is_windows(data.X) else None
-        return Front(steps, replace(data, X=X, X_target=X_target, source_windows=windows))
+        facts = describe_source(data.X) | data.source_facts
+        return Front(steps, replace(data, X=X, X_target=X_target, source_facts=facts))
 
     def __sklearn_clone__(self) -> Candidate:
         return Candidate(clone(self.model), self.data, self.cache)

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config, model_selection
+from sklearn.base import is_regressor
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
@@ -24,7 +25,7 @@ from skfd.model_selection._candidates import (
 )
 from skfd.model_selection._scores import LABEL_FREE
 from skfd.model_selection._split import RecordingKFold, most_folds
-from skfd.pipeline import check_step_params
+from skfd.pipeline import Pipeline, check_step_params, split_source_facts
 from skfd.utils import (
     Indices,
     Versioned,
@@ -77,7 +78,8 @@ class _TargetSearch(Versioned):
             The recording of each row that is split, if the rows are not windows.
         **params
             Passed to each candidate's ``fit``. Where the source is split, they are sliced with
-            it and reach the scorer as in scikit-learn.
+            it and reach the scorer as in scikit-learn. ``source_groups`` and ``source_domains``
+            need no step's prefix, and go to each candidate that takes them.
 
         Returns
         -------
@@ -87,6 +89,7 @@ class _TargetSearch(Versioned):
         if X is not None and y is not None:
             check_all_labelled(X, y)
         labelled, known = target_labels(X_target, y_target)
+        facts, params = split_source_facts(self.estimator, X, params)
         check_step_params(self.estimator, params)
         splits_source = X_target is None
         if groups is None and not splits_source:
@@ -98,11 +101,12 @@ class _TargetSearch(Versioned):
         carried, sliced = ({}, params) if splits_source else (params, {})
         if not get_config()["enable_metadata_routing"] and "sample_weight" in sliced:
             carried = {"sample_weight": sliced.pop("sample_weight")}
-        data = SearchData(X, y, X_target, y_target, recordings, carried)
+        data = SearchData(X, y, X_target, y_target, recordings, carried, facts)
 
         # Labels can rank candidates only if two classes can each be tested and trained on.
         has_labels = splits_source or (np.unique(known, return_counts=True)[1] > 1).sum() > 1
-        scorers = self._scorers("balanced_accuracy" if has_labels else _DEFAULT_LABEL_FREE, data)
+        default = self._metric() if has_labels or self._regresses() else _DEFAULT_LABEL_FREE
+        scorers = self._scorers(default, data)
         if splits_source and carried.get("sample_weight") is not None:
             for scorer in filterfalse(takes_weights, scorers.values()):
                 warnings.warn(
@@ -155,7 +159,8 @@ class _TargetSearch(Versioned):
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
         """Score the best estimator on labelled rows.
 
-        The metric is the search's own, or balanced accuracy if that one is label-free.
+        The metric is the search's own, or if that one is label-free, balanced accuracy or a
+        regressor's R².
 
         Parameters
         ----------
@@ -172,9 +177,16 @@ class _TargetSearch(Versioned):
         check_is_fitted(self, "best_estimator_")
         scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
         if is_label_free(scorer):
-            scorer = get_scorer("balanced_accuracy")
+            scorer = get_scorer(self._metric())
         value = scorer(self.best_estimator_, X, y, **params)
         return value[self.refit] if isinstance(value, dict) else value
+
+    def _regresses(self) -> bool:
+        # Our pipeline also recognises skada's regressors, whose own tags say nothing.
+        return bool(is_regressor(Pipeline([("last", self.estimator)])))
+
+    def _metric(self) -> str:
+        return "r2" if self._regresses() else "balanced_accuracy"
 
     def _scorers(self, default: str, data: SearchData) -> dict[str, Any]:
         """Resolve ``scoring`` now, since an error inside a trial would only become NaN."""
@@ -196,7 +208,14 @@ class _TargetSearch(Versioned):
             is_metric = not ours and (
                 isinstance(scoring, str) or hasattr(scoring, "set_score_request")
             )
-            if is_metric and data.X_target is not None and data.y_target is None:
+            lacks_labels = is_metric and data.X_target is not None and data.y_target is None
+            if (ours or lacks_labels) and self._regresses():
+                raise ValueError(
+                    "The label-free scores judge classes, so they cannot rank regressors. Pass "
+                    "y_target with a metric such as 'r2', or as scoring a function "
+                    "score(estimator, X, y, X_target)."
+                )
+            if lacks_labels:
                 raise ValueError(
                     f"scoring={scoring!r} needs target labels. Pass y_target, or use one of "
                     f"{list(LABEL_FREE)}."
@@ -205,6 +224,8 @@ class _TargetSearch(Versioned):
 
     def _split(self, X: Any, y: Any, groups: Any) -> list[Split]:
         cv = self.cv
+        if self._regresses() and (cv is None or isinstance(cv, int | np.integer | RecordingKFold)):
+            y = None  # Real values are not classes to spread over the folds.
         if cv is None:
             cv = int(np.clip(most_folds(X, y, groups), 2, _DEFAULT_FOLDS))
         splitter = RecordingKFold(int(cv)) if isinstance(cv, int | np.integer) else check_cv(cv)
@@ -253,7 +274,8 @@ class GridSearchCV(_TargetSearch, model_selection.GridSearchCV):
         One or several of scikit-learn's scorers, ``"cluster_agreement"``,
         ``"recording_agreement"``, or a function ``score(estimator, X, y, X_target)``. With two or
         more target labels in two or more classes, the default is balanced accuracy on held-out
-        target rows. Otherwise it is ``"cluster_agreement"`` on the whole target.
+        target rows. Otherwise it is ``"cluster_agreement"`` on the whole target. A regressor's
+        default is R², which needs ``y_target`` if there is a target.
     cv : int, splitter or iterable of splits, optional
         None or a number means :class:`RecordingKFold`, by default with up to 3 folds.
     n_jobs, refit, verbose, pre_dispatch, error_score, return_train_score

@@ -23,7 +23,7 @@ _HOMES = {
         "WDAClassifier",
     ],
     "skfd.weighting": ["InstanceWeightedClassifier", "InstanceWeighter", "MOTLClassifier"],
-    "skfd.pipeline": ["Pipeline", "SkadaClassifier"],
+    "skfd.pipeline": ["Pipeline", "SkadaClassifier", "SkadaRegressor"],
     "skfd.model_selection": [
         "GridSearchCV",
         "NamedDistribution",

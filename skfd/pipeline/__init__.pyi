@@ -7,4 +7,7 @@ from ._inspection import last_step_input as last_step_input
 from ._pipeline import Pipeline as Pipeline
 from ._pipeline import make_pipeline as make_pipeline
 from ._skada import SkadaClassifier as SkadaClassifier
+from ._skada import SkadaRegressor as SkadaRegressor
 from ._skada import is_skada as is_skada
+from ._source_facts import describe_source as describe_source
+from ._source_facts import split_source_facts as split_source_facts

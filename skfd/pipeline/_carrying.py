@@ -12,10 +12,17 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.callback import with_callbacks
 from sklearn.ensemble import VotingClassifier
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
+from sklearn.utils.metadata_routing import (
+    MetadataRequest,
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
 from sklearn.utils.validation import check_memory, has_fit_parameter
 
-from skfd.pipeline._skada import SkadaClassifier, is_skada
+from skfd.pipeline._skada import SkadaClassifier, SkadaRegressor, is_skada, is_skada_regressor
+from skfd.pipeline._source_facts import SOURCE_FACTS, describe_source, split_source_facts
 from skfd.utils import (
     TARGET_ARGUMENTS,
     carrying_target,
@@ -41,14 +48,15 @@ def takes(estimator: Any, argument: str) -> bool:
 
 
 def needs_recordings(model: pipeline.Pipeline, X: Any) -> bool:
-    """Tell whether a step must be told which recording each of these windows is from."""
-    return is_windows(X) and takes(model, "source_groups")
+    """Tell whether a step must be told where each of these windows is from."""
+    return is_windows(X) and any(takes(model, name) for name in SOURCE_FACTS)
 
 
 def ready_for(estimator: Any, target: dict[str, Any]) -> Any:
     """Return the estimator, wrapped if it is one of skada's and there is a target."""
-    has_target = target.get("X_target") is not None
-    return SkadaClassifier(estimator) if has_target and is_skada(estimator) else estimator
+    if target.get("X_target") is None or not is_skada(estimator):
+        return estimator
+    return (SkadaRegressor if is_skada_regressor(estimator) else SkadaClassifier)(estimator)
 
 
 @carrying_target()
@@ -59,17 +67,14 @@ def call_with_target(
     taken = {k: v for k, v in target.items() if v is not None and takes(estimator, k)}
     if isinstance(estimator, pipeline.Pipeline) and (taken or needs_recordings(estimator, X)):
         return run_steps(estimator, method, X, y, taken, params)
-    # The recordings describe all the rows, so they are of no use to a wrapper that splits them.
-    recordings = taken.pop("source_groups", None)
-    if recordings is not None and has_fit_parameter(estimator, "source_groups"):
-        params = {"source_groups": recordings} | params
     if taken and isinstance(estimator, VotingClassifier):
         return _fit_voting(estimator, method, X, y, taken, params)
     if taken and isinstance(estimator, CalibratedClassifierCV):
         return _fit_calibrated(estimator, X, y, taken, params)
+    params = taken | params  # What the user addressed to this step overrides the windows' facts.
     if method == "fit_transform" and not hasattr(estimator, method):
-        return estimator.fit(X, y, **taken, **params).transform(X)
-    return getattr(estimator, method)(X, y, **taken, **params)
+        return estimator.fit(X, y, **params).transform(X)
+    return getattr(estimator, method)(X, y, **params)
 
 
 def check_step_params(model: Any, params: dict[str, Any], method: str = "fit") -> None:
@@ -98,8 +103,8 @@ def _step_params(
         name, _, argument = key.partition("__")
         if name not in steps or not argument:
             raise ValueError(
-                f"Pipeline.fit does not accept {key!r}. It takes X_target, y_target, and "
-                f"step__parameter for the steps {list(steps)}."
+                f"Pipeline.fit does not accept {key!r}. It takes X_target, y_target, "
+                f"source_groups, source_domains, and step__parameter for the steps {list(steps)}."
             )
         by_step[name][argument] = value
     return by_step
@@ -117,11 +122,12 @@ def run_steps(
     """Fit a pipeline's steps in turn, and pass the target through each fitted transformer."""
     if len(dict(model.steps)) < len(model.steps):
         raise ValueError(f"Step names are not unique: {[name for name, _ in model.steps]}.")
+    facts, params = split_source_facts(model, X, params)
     by_step = _step_params(model, method, params)
     fit_step = check_memory(model.memory).cache(_fit_transformer)
     model.steps = list(model.steps)
-    if is_windows(X):  # the transformers' output no longer says which recording a row is from
-        target = {"source_groups": X} | target
+    # The transformers' output no longer says where a row is from.
+    target = describe_source(X) | target | facts
     progress = model._init_callback_context(max_subtasks=len(by_step))
     check_transformed(progress, X, target.get("X_target"))
     progress.call_on_fit_task_begin(estimator=model, X=X, y=y)
@@ -172,8 +178,9 @@ class _WithTarget(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
+        facts, params = split_source_facts(self.estimator, X, params)
         self.estimator = ready_for(self.estimator, self.target)
-        call_with_target(self.estimator, "fit", X, y, self.target, params)
+        call_with_target(self.estimator, "fit", X, y, self.target | facts, params)
         return self
 
     def __getattr__(self, name: str) -> Any:
@@ -188,7 +195,15 @@ class _WithTarget(BaseEstimator):
         return get_tags(self.estimator)
 
     def get_metadata_routing(self) -> Any:
-        return get_routing_for_object(self.estimator)
+        own = MetadataRequest(owner=type(self).__name__)
+        for name in SOURCE_FACTS:
+            if takes(self.estimator, name):
+                own.fit.add_request(param=name, alias=True)
+        if not own.fit.requests:
+            return get_routing_for_object(self.estimator)
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(own)
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(estimator=self.estimator, method_mapping=mapping)
 
 
 def _bare(estimator: Any) -> Any:
@@ -231,9 +246,11 @@ def _fit_calibrated(
     model: CalibratedClassifierCV, X: Any, y: Any, target: dict[str, Any], params: dict[str, Any]
 ) -> Any:
     estimator = model.estimator
-    model.estimator = _WithTarget(estimator, target)
+    # As fit parameters, the source's facts are sliced with its folds. The target stays whole.
+    facts = {name: target[name] for name in SOURCE_FACTS if name in target}
+    model.estimator = _WithTarget(estimator, {k: v for k, v in target.items() if k not in facts})
     try:
-        model.fit(X, y, **params)
+        model.fit(X, y, **(facts | params))
     finally:
         model.estimator = estimator
     for pair in model.calibrated_classifiers_:

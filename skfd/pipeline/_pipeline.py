@@ -9,12 +9,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn import pipeline
 from sklearn.base import clone, is_classifier
+from sklearn.utils import RegressorTags, Tags
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skfd.pipeline._carrying import check_step_params, needs_recordings, run_steps, takes
 from skfd.pipeline._inspection import final_step, last_step_input
+from skfd.pipeline._skada import is_skada, is_skada_regressor
+from skfd.pipeline._source_facts import SOURCE_FACTS, split_source_facts
 from skfd.utils import TARGET_ARGUMENTS, Versioned, check_all_labelled, is_windows, unwrap
 
 
@@ -30,7 +33,10 @@ class Pipeline(Versioned, pipeline.Pipeline):
     off. If a fit fails or is interrupted, the pipeline is left unfitted.
 
     The last step may also be a ``VotingClassifier`` or a ``CalibratedClassifierCV`` of such
-    estimators, or one of skada's classifiers.
+    estimators, or one of skada's classifiers or regressors.
+
+    If the source is windows, a last step that takes ``source_groups`` or ``source_domains`` is told
+    each row's recording, or its machine and point.
 
     Parameters
     ----------
@@ -72,7 +78,9 @@ class Pipeline(Versioned, pipeline.Pipeline):
         y_target : array-like, optional
             Their labels, with ``None`` for an unlabelled row.
         **params
-            For single steps, as ``step__name`` or through metadata routing.
+            For single steps, as ``step__name`` or through metadata routing. ``source_groups`` and
+            ``source_domains``, which give each source row's recording and machine, need no prefix.
+            They go to the last step, in place of what the windows say.
 
         Returns
         -------
@@ -150,6 +158,14 @@ class Pipeline(Versioned, pipeline.Pipeline):
                     f"No step of this pipeline uses {name}. Leave it out, or end the pipeline "
                     f"with an estimator that takes it, such as {example}."
                 )
+        facts, params = split_source_facts(self, X, params)
+        for name in facts:
+            if not takes(self.steps[-1][1], name):
+                raise ValueError(
+                    f"The last step of this pipeline does not use {name}. Leave it out, or end the "
+                    "pipeline with an estimator that takes it, such as WDAClassifier."
+                )
+        target |= facts
         check_step_params(self, params, method)
         if is_windows(X) and y is not None and is_classifier(self):
             # Before the transformers, the error can still name the recording.
@@ -160,16 +176,26 @@ class Pipeline(Versioned, pipeline.Pipeline):
             with np.printoptions(threshold=10):  # The cache prints windows, as in run_steps.
                 return getattr(super(), method)(X, y, **params)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        last = self
+        while isinstance(last, pipeline.Pipeline) and last.steps and not is_skada(last):
+            last = last.steps[-1][1]
+        if is_skada_regressor(last):  # It is not wrapped until it is fitted.
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags
+
     def get_metadata_routing(self) -> Any:
         """Tell scikit-learn which metadata the pipeline takes.
 
         Returns
         -------
         MetadataRouter
-            The steps' routing, in which the pipeline itself consumes the target arguments.
+            The steps' routing, in which the pipeline itself consumes the target arguments,
+            ``source_groups`` and ``source_domains``.
         """
         request = MetadataRequest(owner=type(self).__name__)
-        for name in TARGET_ARGUMENTS:
+        for name in (*TARGET_ARGUMENTS, *SOURCE_FACTS):
             if takes(self, name):
                 request.fit.add_request(param=name, alias=True)
         return super().get_metadata_routing().add_self_request(request)
