@@ -21,6 +21,7 @@ from .io import read_recordings as read_recordings
 from .model_selection import GridSearchCV as GridSearchCV
 from .model_selection import RandomizedSearchCV as RandomizedSearchCV
 from .model_selection import RecordingKFold as RecordingKFold
+from .model_selection import rows_to_label as rows_to_label
 from .monitoring import Monitor as Monitor
 from .persistence import load as load
 from .persistence import save as save

@@ -246,6 +246,16 @@ class BearingDiagnoser(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         self._describe_target(whole, target, features)
         return self
 
+    def make_transformer(self) -> FaultLineReader:
+        """Build the pretrained front end, with which an unfitted diagnoser can compare windows.
+
+        Returns
+        -------
+        transformer
+            Not yet fitted. It needs no labels.
+        """
+        return FaultLineReader(n_jobs=self.n_jobs)
+
     def _new_classifier(self) -> CorrectionClassifier:
         """Check the settings, and return the unfitted network that they describe."""
         if check_count(self.n_simulated, "n_simulated", at_least=0) > _MOST_SIMULATED:

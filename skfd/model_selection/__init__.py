@@ -1,6 +1,7 @@
 """Searches, scores and splits for a target with few labels or none."""
 
 from skfd.model_selection._distributions import NamedDistribution
+from skfd.model_selection._labelling import rows_to_label
 from skfd.model_selection._scores import (
     TargetScorer,
     cluster_agreement,
@@ -21,4 +22,5 @@ __all__ = [
     "cluster_agreement",
     "make_target_scorer",
     "recording_agreement",
+    "rows_to_label",
 ]
