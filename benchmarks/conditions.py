@@ -17,6 +17,8 @@ Windows = tuple[Any, Any]
 
 CLASSES = ("normal", "BS", "MA", "VHIL", "HIR", "HOR", "HBF")
 OTHER_CLASSES = ("normal", "LImL", "HImL", "LIR", "LOR", "LBF")  # of the second set
+# The faults that are left out of the source in turn, in the first set and in the second.
+NEW_FAULTS = {False: ("HIR", "VHIL", "MA", "HOR"), True: ("LIR", "HImL", "LImL", "LOR")}
 SPEEDS = (600, 1800, 3000)
 _SOUND = {"GoB", "GS", "BaLo", "WA"}
 _SENSORS = {"DE": "drive", "FE": "fan", "BA": "base"}
@@ -59,8 +61,8 @@ def tasks(second: bool = False) -> dict[str, tuple[str, Side, Side]]:
     rpm, axes = (3000, [(2, 0), (1, 0)]) if second else (1800, [(0, 1), (1, 2)])
     loads = (3, 0) if second else (0, 3)
 
-    def rig(*where: Any) -> Side:
-        return mems(*where, classes=classes)
+    def rig(speed: int, load: str | None = None, axis: int | None = None) -> Side:
+        return mems(speed, load, axis, classes)
 
     found = {f"{a} → {b} rpm": ("speeds", rig(a), rig(b)) for a, b in permutations(SPEEDS, 2)}
     for a, b in permutations(["00lb", "11lb"]):
