@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
@@ -10,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from skfd.adaptation._alignment import Alignment
-from skfd.adaptation._class_mix import Mix, class_mix, sample_both
-from skfd.adaptation._common_shift import NO_SHIFT, MovedRows, find_common_shift
-from skfd.adaptation._report import describe_adaptation, target_distance
+from skfd.adaptation._class_mix import Mix, class_mix
+from skfd.adaptation._common_shift import NO_SHIFT
+from skfd.adaptation._report import describe_adaptation
 from skfd.adaptation._sketch import (
     describes,
     draw_features,
@@ -21,12 +22,15 @@ from skfd.adaptation._sketch import (
     replace_head,
     sketch_source,
 )
+from skfd.adaptation._target import survey_target
 from skfd.adaptation._training import AlignedObjective, PairedBatches
+from skfd.modes import UNLABELLED, match_modes
 from skfd.nn import (
     SETTLING_EPOCHS,
     History,
     Network,
     NeuralClassifier,
+    Origins,
     RowSampler,
     SourceBatches,
     Stage,
@@ -34,15 +38,18 @@ from skfd.nn import (
     fill_docstring,
     infer,
     instances,
+    sample_source,
     seeded,
 )
 from skfd.utils import (
+    Indices,
     check_choice,
     check_number,
     check_sample_weight,
     guarded_fit,
-    recording_numbers,
+    join_labels,
     source_labels,
+    target_labels,
     unwrap,
 )
 
@@ -65,6 +72,9 @@ _PARAMETERS = """
         mix is stated and holds every class, since then no trained network need judge the target.
     target_batch_norm : bool, default=True
         Normalise the target by its own batch statistics.
+    always_align : bool, default=False
+        Apply the alignment loss to every target row, even where nothing bears their estimated
+        classes out. This is for comparing losses. By default such a fit warns, and does not align.
     {parameters}"""
 
 _ATTRIBUTES = """
@@ -79,7 +89,9 @@ _ATTRIBUTES = """
         ``"offset and gain"``, ``"linear map"``, ``"by class"`` or ``"unknown"``. ``aligned``
         tells whether features were aligned, ``corrected`` is the share of the target's labels
         that its own structure overturned, and ``mix_trusted`` whether anything bears
-        ``target_proportions_`` out.
+        ``target_proportions_`` out. ``doubt`` is the largest chance that one of the target's
+        clusters has the wrong name, and ``unexplained`` the share of its rows that are like no
+        class of the source.
     history_ : list of dict
         One entry per epoch, with ``train_loss``, ``class_loss`` and ``alignment_loss``.
     net_ : skorch.NeuralNetClassifier
@@ -102,8 +114,8 @@ class AdaptationClassifier(NeuralClassifier):
     default_weight : float
         The class's automatic ``alignment_weight``: 1 unless a subclass sets it.
     seeks_common_shift : bool
-        Whether an estimate of the mix first looks for one shift of the whole target. True unless a
-        subclass sets it.
+        Whether an estimate of the mix looks for a shift that the whole target shares, of a table or
+        of its clusters. True unless a subclass sets it.
     """
 
     __doc__ = fill_docstring(__doc__, parameters=_PARAMETERS)
@@ -126,6 +138,7 @@ class AdaptationClassifier(NeuralClassifier):
         target_proportions: str | Mapping[Any, float] = "estimate",
         warmup: float | str = "auto",
         target_batch_norm: bool = True,
+        always_align: bool = False,
         width: int = 16,
         depth: int = 1,
         max_epochs: int = 20,
@@ -172,6 +185,7 @@ class AdaptationClassifier(NeuralClassifier):
         self.target_proportions = target_proportions
         self.warmup = warmup
         self.target_batch_norm = target_batch_norm
+        self.always_align = always_align
 
     def make_alignment(self, n_features: int, n_classes: int) -> Alignment:
         """Build the method's loss for one fit.
@@ -197,9 +211,11 @@ class AdaptationClassifier(NeuralClassifier):
         X: ArrayLike,
         y: ArrayLike,
         X_target: ArrayLike | None = None,
+        y_target: ArrayLike | None = None,
         *,
         sample_weight: ArrayLike | None = None,
         source_groups: ArrayLike | None = None,
+        source_domains: ArrayLike | None = None,
         target_groups: ArrayLike | None = None,
     ) -> Self:
         """Learn the source's classes, and adapt to the target.
@@ -211,12 +227,17 @@ class AdaptationClassifier(NeuralClassifier):
         y : array-like of shape (n,)
             Their labels.
         X_target : array-like of shape (m, ...), optional
-            Unlabelled target rows. Without them this is a plain classifier.
+            Target rows. Without them this is a plain classifier.
+        y_target : array-like of shape (m,), optional
+            Labels for any of them, such as the healthy ones, with ``None`` for the rest.
         sample_weight : array-like of shape (n,), optional
             How often each source row is drawn.
         source_groups : array-like of shape (n,), optional
             Each source row's recording, which a validation split keeps whole.
             :class:`~skfd.Pipeline` passes it on from windows.
+        source_domains : array-like of shape (n,), optional
+            Each source row's machine or sensor. The target is compared with each that shows every
+            class. :class:`~skfd.Pipeline` fills it in from windows.
         target_groups : array-like of shape (m,), optional
             Each target row's recording. Rows of one recording mostly share a class, which
             steadies the estimate of the mix.
@@ -234,9 +255,17 @@ class AdaptationClassifier(NeuralClassifier):
         mix = self._given_mix(source_mix)
         target = None if X_target is None else check_rows(self, X_target, name="X_target")
         groups = X if source_groups is None and self.raw_fs_ else source_groups
+        origins, known = Origins.of(source, groups, source_domains), self._known(target, y_target)
         batches = self._source_batches(RowSampler(source, device), labels, row_weights, groups, rng)
         network, history = self._align(
-            self._new_network, batches, target, target_groups, mix, instances(self.callbacks)
+            self._new_network,
+            batches,
+            origins,
+            target,
+            known,
+            target_groups,
+            mix,
+            instances(self.callbacks),
         )
         self.source_sketch_ = sketch_source(network, batches, source_mix)
         self._finish(network, history)
@@ -273,12 +302,14 @@ class AdaptationClassifier(NeuralClassifier):
         top, _ = self._align(
             lambda *_: head_network(sketch).to(network.mean.device),
             batches,
+            Origins(),
             features,
+            self._known(features, None),
             target_groups,
             mix,
             [],
         )
-        self.source_sketch_ = sketch
+        self.source_sketch_, self.modes_ = sketch, (self.modes_ or {}) | {"learned": True}
         replace_head(network, top)
         return self
 
@@ -294,7 +325,9 @@ class AdaptationClassifier(NeuralClassifier):
         self,
         make_network: Callable[..., Network],
         source: SourceBatches,
+        origins: Origins,
         target: NDArray[Any] | None,
+        known: Indices,
         groups: Any,
         mix: Mix | None,
         callbacks: list[Any],
@@ -304,21 +337,29 @@ class AdaptationClassifier(NeuralClassifier):
         weight = self.default_weight if isinstance(weight, str) else weight
         sampler = RowSampler(target, source.rows.device) if target is not None and weight else None
         fingerprint = source.rows.fingerprint + (sampler.fingerprint if sampler else 0)
-        shift, distance = None, np.nan
-        if sampler is not None:
-            source_rows, target_rows = sample_both(source, sampler)
-            sample = source.rows.X[source_rows], source.y[source_rows], sampler.X[target_rows]
-            distance = target_distance(*sample)
-            if mix is None and self.seeks_common_shift:
-                shift = find_common_shift(*sample, len(self.classes_))
-        if shift is not None and shift.kind != NO_SHIFT:
-            source.rows = RowSampler(MovedRows(source.rows.X, shift), source.rows.device)
-            network = make_network(source, sample[2])
+        n_classes, survey = len(self.classes_), None
+        if sampler is None:
+            self.modes_ = match_modes(sample_source(source, origins), None, n_classes).modes
+        else:
+            survey = survey_target(
+                source,
+                origins,
+                sampler,
+                known,
+                Origins.of(target, groups).recordings,
+                n_classes,
+                seek_shift=self.seeks_common_shift and mix is None,
+                seek_modes=self.seeks_common_shift,
+            )
+            # A stated mix leaves the naming to the network, so the modes' doubts do not apply.
+            self.modes_ = survey.match.modes | ({} if mix is None else {"target": None})
+        if survey and survey.shift and survey.shift.kind != NO_SHIFT:
+            network = make_network(source, survey.samples[1].X)
         else:
             network = make_network(source)
 
         with seeded(int(source.rng.integers(2**31))):
-            alignment = self.make_alignment(network.head.in_features, len(self.classes_))
+            alignment = self.make_alignment(network.head.in_features, n_classes)
         objective = AlignedObjective(
             network,
             alignment,
@@ -328,13 +369,12 @@ class AdaptationClassifier(NeuralClassifier):
         )
         stage = Stage(type(self).__name__, objective, source, self.max_epochs, self.lr, callbacks)
         stage.fingerprint, paired = fingerprint, None
-        if sampler is not None:
-            groups = None if groups is None else recording_numbers(target, groups)
+        if survey is not None:
             warmup = self.warmup
             if isinstance(warmup, str):
                 warmup = _WARMUP if mix is None or not mix.all() else 0
             n_warmup = max(int(warmup * self.max_epochs), mix is None)
-            paired = PairedBatches(source, sampler, groups, mix, network, n_warmup, shift, distance)
+            paired = PairedBatches(source, survey, mix, network, n_warmup, always=self.always_align)
             stage.epoch_batches, stage.first_judged_epoch = paired, n_warmup + SETTLING_EPOCHS
         history = self._train(network, stage)
 
@@ -345,7 +385,30 @@ class AdaptationClassifier(NeuralClassifier):
             self.target_proportions_ = mix
         if paired is not None:
             self.adaptation_ = describe_adaptation(paired)
+            if not paired.aligns:
+                self._say_not_aligned()
         return network, history
+
+    def _say_not_aligned(self) -> None:
+        warnings.warn(
+            f"{type(self).__name__} did not align the target, so its loss was never applied. "
+            "adaptation_['summary'] says why. Label a few rows in y_target, or set "
+            "always_align=True to apply the loss regardless.",
+            stacklevel=5,
+        )
+
+    def _known(self, target: NDArray[Any] | None, y_target: Any) -> Indices:
+        """Return each target row's class number, or ``UNLABELLED``."""
+        rows, labels = target_labels(target, y_target)
+        labels = join_labels(self.classes_, labels)[len(self.classes_) :]
+        if new := sorted(set(labels.tolist()) - set(self.classes_.tolist())):
+            raise ValueError(
+                f"y_target holds {new}, but the source's classes are {self.classes_.tolist()}. "
+                "MOTLClassifier can learn a class that only the target has."
+            )
+        known = np.full(0 if target is None else len(target), UNLABELLED)
+        known[rows] = np.searchsorted(self.classes_, labels)
+        return known
 
     def _given_mix(self, source_mix: Mix) -> Mix | None:
         """Return the target's mix as the user states it, or None if it is to be estimated."""

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from skfd.adaptation._clusters import TargetClusters, classes_are_clusters
-from skfd.adaptation._common_shift import CommonShift
-from skfd.nn import Network, RowSampler, SourceBatches, infer, row_chunks
-from skfd.utils import Indices, Points, Projection, class_means, sample_size, serial_blas
+from skfd.adaptation._target import Target
+from skfd.modes import modes_of_rows
+from skfd.nn import Network, infer
+from skfd.utils import Indices, serial_blas
 
 Mix = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -24,7 +22,7 @@ _DECIDED = 0.65  # a recording whose best class has a lower mean probability cou
 # a row by at most 4.8, so one that is over 99% sure keeps its label: a fault may start midway.
 _CONSENSUS_WEIGHT, _CONSENSUS_FLOOR = 2, 0.1
 _SURE = 0.9  # a row this sure keeps its label. Rows that stray over a boundary are less sure.
-_CLUSTERED_ROWS = 100, 1000  # the fewest and the most of each machine
+_NAMED = 0.4  # A mode is aligned if one name has this much. A close rival then shares the doubt.
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,9 @@ class TargetLabels:
     labels: Indices
     decided: Mask  # the rows that are sure enough to be aligned
     corrected: float  # the share of the rows to which the network gave another label
-    basis: str | None  # What supports the labels: "shift", "clusters" or "recordings".
+    basis: str | None  # What supports the labels: "shift", "modes", "recordings" or "labels".
+    doubt: float = 0.0  # the largest chance that a mode has another name
+    unexplained: float = 0.0  # the share of the rows that are probably of no known class
 
 
 def class_mix(labels: Indices, n_classes: int) -> Mix:
@@ -42,79 +42,29 @@ def class_mix(labels: Indices, n_classes: int) -> Mix:
     return np.bincount(labels, minlength=n_classes) / max(len(labels), 1)
 
 
-def sample_both(source: SourceBatches, target: RowSampler) -> tuple[Indices, Indices]:
-    """Return distinct rows of each machine, in an order that depends only on their content."""
-    size = sample_size(target.X, *_CLUSTERED_ROWS)
-    drawn = source.sample(size), target.draw(np.random.default_rng(0), (1, size))[0]
-    return pd.unique(drawn[0]), pd.unique(drawn[1])
-
-
 @serial_blas
-def estimate_labels(
-    network: Network,
-    source: SourceBatches,
-    target: RowSampler,
-    groups: Indices | None,
-    shift: CommonShift | None,
-) -> TargetLabels:
+def estimate_labels(network: Network, target: Target) -> TargetLabels:
     """Label the target by a source-trained network, corrected by what the target itself shows."""
-    logits = infer(network, target.X)
+    logits, shift = infer(network, target.rows.X), target.shift
     own = logits.argmax(axis=1)
     if shift is not None:
         # The shift was fitted on a sample, which may have missed a rare class.
         sure = softmax(logits, axis=1).max(axis=1, keepdims=True) >= _SURE
         logits = np.where(sure | np.isin(range(len(shift.mix)), shift.present), logits, -np.inf)
-    labels, decided = _with_consensus(logits, groups)
-    basis = None if groups is None else "recordings"
+    labels, decided = _with_consensus(logits, target.recordings)
+    basis, doubt, unexplained = None if target.recordings is None else "recordings", 0.0, 0.0
     if shift is not None:
         basis = "shift"
-    elif (clustered := _by_clusters(network, source, target, labels)) is not None:
-        if (clustered != labels).any():
-            decided = np.ones_like(decided)
-        labels, basis = clustered, "clusters"
-    return TargetLabels(
-        labels,
-        decided,
-        float(np.mean((labels != own)[decided])) if decided.any() else 0.0,
-        basis,
-    )
-
-
-def _by_clusters(
-    network: Network, source: SourceBatches, target: RowSampler, labels: Indices
-) -> Indices | None:
-    """Return labels that follow the target's clusters, or None if there are none."""
-    source_rows, target_rows = sample_both(source, target)
-    X, y, X_target = source.rows.X[source_rows], source.y[source_rows], target.X[target_rows]
-    n_classes = network.head.out_features
-
-    # Inputs keep the structure that the network has learned to ignore. Features add what it knows.
-    features, target_features = (infer(network, rows, features=True) for rows in (X, X_target))
-    if not np.isfinite(target_features).all():
-        return None
-    by_input = Projection(X, X_target, by_column=X.ndim == 2)
-    by_feature = Projection(features, target_features)
-    n_inputs = by_input.axes.shape[1]
-
-    def place(rows: NDArray[Any], learned: NDArray[Any] | None = None) -> Points:
-        learned = infer(network, rows, features=True) if learned is None else learned
-        return np.hstack([by_input(rows), by_feature(learned)])
-
-    source_points, points = place(X, features), place(X_target, target_features)
-    if not classes_are_clusters(source_points[:, :n_inputs], y, n_classes):
-        return None
-    clusters, own = TargetClusters(points, n_inputs), labels[target_rows]
-    corrected = clusters.relabel(own, class_means(source_points, y, n_classes)[0])
-    if (corrected == own).all():
-        return labels if clusters.follows_gaps(own) else None
-    labels = labels.copy()
-    if len(target_rows) < len(target):
-        # Another row follows its nearest sampled row, if the network had labelled the two alike.
-        for rows in row_chunks(target.X):
-            nearest = cdist(place(target.X[rows]), points).argmin(axis=1)
-            labels[rows] = np.where(labels[rows] == own[nearest], corrected[nearest], labels[rows])
-    labels[target_rows] = corrected
-    return labels
+    elif target.match.row_modes is not None:
+        odds = target.match.modes["odds"][modes_of_rows(target.match, target.rows.X)]
+        best = odds[:, :-1].max(axis=1)
+        labels, decided, basis = odds[:, :-1].argmax(axis=1), best >= _NAMED, "modes"
+        doubt, unexplained = float(1 - best.min()), float(np.mean(odds[:, -1] > best))
+    if (labelled := target.labelled).any():
+        labels = np.where(labelled, target.y, labels)
+        decided, basis = labelled | decided & bool(basis), basis or "labels"
+    corrected = float(np.mean((labels != own)[decided])) if decided.any() else 0.0
+    return TargetLabels(labels, decided, corrected, basis, doubt, unexplained)
 
 
 def _with_consensus(logits: NDArray[Any], groups: Indices | None) -> tuple[Indices, Mask]:
@@ -130,12 +80,11 @@ def _with_consensus(logits: NDArray[Any], groups: Indices | None) -> tuple[Indic
 
 
 @serial_blas
-def mean_shift(source: SourceBatches, target: RowSampler, mix: Mix) -> NDArray[np.float32]:
+def mean_shift(target: Target, mix: Mix) -> NDArray[np.float32]:
     """Return how far the target's rows lie from the source's rows of the same class, on average."""
-    source_rows, target_rows = sample_both(source, target)
-    y = source.y[source_rows]
-    weights = mix[y] / np.bincount(y)[y]
-    expected = np.tensordot(weights.astype(np.float32), source.rows.X[source_rows], 1)
-    shift = (target.X[target_rows].mean(axis=0) - expected).astype(np.float32)
+    ours, theirs = target.samples
+    weights = mix[ours.y] / np.bincount(ours.y)[ours.y]
+    expected = np.tensordot(weights.astype(np.float32), ours.X, 1)
+    shift = (theirs.X.mean(axis=0) - expected).astype(np.float32)
     # An image's timing is arbitrary, so its shift is averaged over time.
     return shift.mean(axis=-1, keepdims=True) if shift.ndim == 3 else shift

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from skfd.adaptation._alignment import Alignment, BatchPair
 from skfd.adaptation._class_mix import Mix, TargetLabels, class_mix, estimate_labels, mean_shift
-from skfd.adaptation._common_shift import CommonShift
-from skfd.nn import Batch, Network, Objective, RowSampler, SourceBatches, batch_norms, infer
+from skfd.adaptation._target import Target
+from skfd.modes import UNLABELLED
+from skfd.nn import Batch, Network, Objective, SourceBatches, batch_norms, infer
 from skfd.utils import Indices
 
 NEAR = 2**0.5  # in class spreads: as far apart as two rows of one class typically are
@@ -33,28 +36,25 @@ class PairedBatches:
     def __init__(
         self,
         source: SourceBatches,
-        target: RowSampler,
-        groups: Indices | None,
+        target: Target,
         mix: Mix | None,
         network: Network,
         n_warmup: int,
-        shift: CommonShift | None,
-        distance: float,
+        *,
+        always: bool,
     ) -> None:
         self.source = source
         self.target = target
-        self.groups = groups
         self.mix = mix
         self.network = network
         self.n_warmup = n_warmup
-        self.shift = shift
-        self.distance = distance
+        self.always = always
         self.rng = source.rng
         self.estimate: TargetLabels | None = None
         self.aligns: bool | None = None  # decided after the warm-up
         self.absent_shift: Tensor | None = None  # per class, and 0 where the target has it
         self.labels: Indices | None = None
-        self.used = np.ones(len(target), bool)
+        self.used = np.ones(len(target.rows), bool)
 
     def __call__(self, epoch: int) -> Iterator[Batch]:
         """Return the batches of the epoch with this number, from 1."""
@@ -66,26 +66,36 @@ class PairedBatches:
 
     def _look_at_target(self) -> None:
         """Settle the target's mix, and whether aligning is safe and of any use."""
-        borne_out, wrong = True, 1.0
+        target, borne_out, wrong = self.target, True, 1.0
         if self.mix is None:
-            estimate = estimate_labels(
-                self.network, self.source, self.target, self.groups, self.shift
-            )
-            self.estimate, self.labels, self.used = estimate, estimate.labels, estimate.decided
+            self.estimate = estimate = estimate_labels(self.network, target)
+            self.labels, self.used = estimate.labels, estimate.decided | self.always
             self.mix = class_mix(self.labels[self.used], self.network.head.out_features)
             borne_out, wrong = bool(estimate.basis and self.used.any()), estimate.corrected
         elif self.mix.max() == 1:  # a stated mix of one class labels every row
-            wrong = np.mean(infer(self.network, self.target.X).argmax(axis=1) != self.mix.argmax())
+            wrong = np.mean(infer(self.network, target.rows.X).argmax(axis=1) != self.mix.argmax())
         # Pulling a distant target in can blur the classes that it does not show, so that is done
-        # only if there are mistakes to correct.
-        risky = self.distance > NEAR and not self.mix.all()
-        self.aligns = bool(borne_out and (wrong > _TOLERATED or not risky))
+        # only if there are mistakes to correct, or labels that fix how far it has moved.
+        risky = target.distance > NEAR and not self.mix.all()
+        useful = wrong > _TOLERATED or not risky or target.labelled.any()
+        self.aligns = bool(self.always or (borne_out and useful))
         if self.aligns and risky:
-            shift = np.multiply.outer(self.mix == 0, mean_shift(self.source, self.target, self.mix))
-            self.absent_shift = torch.as_tensor(shift, device=self.target.device)
+            shift = np.multiply.outer(self.mix == 0, mean_shift(target, self.mix))
+            self.absent_shift = torch.as_tensor(shift, device=target.rows.device)
+
+    def _target_weights(self) -> NDArray[Any]:
+        """Return how often each target row is drawn. Labelled rows get half of their class."""
+        labelled = self.target.labelled
+        if not labelled.any():
+            return self.used
+        classes = np.zeros(len(labelled), np.intp) if self.labels is None else self.labels
+        totals, known = (np.bincount(classes, rows)[classes] for rows in (self.used, labelled))
+        return np.where(
+            known > 0, (self.used + labelled * totals / np.maximum(known, 1)) / 2, self.used
+        )
 
     def _paired(self, mix: Mix) -> Iterator[Batch]:
-        source, labels = self.source, self.labels
+        source, rows, labels = self.source, self.target.rows, self.labels
         steps, size = source.shape
         totals = np.bincount(source.y, source.weights, len(mix))
         wanted = totals / totals.sum()
@@ -97,17 +107,19 @@ class PairedBatches:
         lacking = np.maximum(wanted - mix * n_target / size, 1e-9 * wanted)
         filler_weights = source.weights * (lacking / np.where(totals > 0, totals, 1))[source.y]
 
-        own = self.target.draw(self.rng, (steps, n_target), labels, self.used)
+        own = rows.draw(self.rng, (steps, n_target), labels, self._target_weights())
         filler = source.rows.draw(self.rng, (steps, size - n_target), source.y, filler_weights)
         drawn = source.draw()
-        classes = torch.as_tensor(source.y[filler], device=self.target.device)
-        parts = zip(
-            source.load(drawn), self.target.take(own), source.rows.take(filler), strict=True
-        )
+        classes = torch.as_tensor(source.y[filler], device=rows.device)
+        known = None
+        if self.target.labelled.any():
+            known = torch.as_tensor(np.c_[self.target.y[own], source.y[filler]], device=rows.device)
+        parts = zip(source.load(drawn), rows.take(own), source.rows.take(filler), strict=True)
         for step, (batch, target, stand_ins) in enumerate(parts):
             if self.absent_shift is not None:
                 stand_ins += self.absent_shift[classes[step]]
             batch.X_target = torch.cat([target, stand_ins])
+            batch.y_target = None if known is None else known[step]
             if labels is not None:
                 paired_labels = np.r_[labels[own[step]], source.y[filler[step]]]
                 batch.same_class = source.y[drawn[step], None] == paired_labels
@@ -115,7 +127,7 @@ class PairedBatches:
 
 
 class AlignedObjective(Objective):
-    """Cross-entropy on the source, plus an alignment of the two machines' features."""
+    """Cross-entropy on the labelled rows, plus an alignment of the two machines' features."""
 
     recorded = ("class_loss", "alignment_loss")
 
@@ -146,6 +158,9 @@ class AlignedObjective(Objective):
                 source, target, network.head(source), network.head(target), y, batch.same_class
             )
             loss = self(pair.source_logits, y, batch.weights)
+            if batch.y_target is not None:
+                has_label = batch.y_target != UNLABELLED
+                loss = loss + self(pair.target_logits, batch.y_target.clamp(min=0), has_label)
             term, distance = self.alignment(pair, self.weight)
         return {
             "loss": loss + term,

@@ -22,6 +22,9 @@ class CorrectionClassifier(WDAClassifier):
     seeks_common_shift = False
     default_weight = 10.0  # the logits fix most of a row's direction, so angles are small
 
+    def _say_not_aligned(self) -> None:
+        """Stay quiet: the pretrained network needs no alignment, and users did not choose one."""
+
     def _new_network(self, batches: SourceBatches, others: NDArray[Any] | None = None) -> Network:
         network = super()._new_network(batches, others)
         network.head.weight.detach().zero_().fill_diagonal_(1)

@@ -19,6 +19,9 @@ from ._network import seeded as seeded
 from ._objective import Objective as Objective
 from ._prototypes import Prototypes as Prototypes
 from ._prototypes import row_summary as row_summary
+from ._samples import Origins as Origins
+from ._samples import sample_source as sample_source
+from ._samples import sample_target as sample_target
 from ._settings import PrefixedSettings as PrefixedSettings
 from ._training_loop import SETTLING_EPOCHS as SETTLING_EPOCHS
 from ._training_loop import History as History

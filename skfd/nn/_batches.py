@@ -28,6 +28,7 @@ class Batch(tuple[Tensor, Tensor]):
     rows: Indices | None = None  # their numbers
     weights: Tensor | None = None
     X_target: Tensor | None = None
+    y_target: Tensor | None = None  # negative where a target row has no label
     same_class: NDArray[np.bool_] | None = None  # of each source and target row, if estimated
 
 

@@ -20,6 +20,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from skorch.callbacks import LRScheduler
 
+from skfd.modes import familiarity, with_doubt
 from skfd.nn._backbones import default_backbone
 from skfd.nn._batches import RowSampler, SourceBatches
 from skfd.nn._callbacks import EpochBar, RateDecay, instances, needs_validation
@@ -166,7 +167,38 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         ndarray of shape (n, n_classes)
             The columns follow ``classes_``.
         """
-        return softmax(self._infer(X).astype(np.float64), axis=1)
+        proba = softmax(self._infer(X).astype(np.float64), axis=1)
+        if self.modes_ is None or self.modes_["target"] is None:
+            return proba
+        return with_doubt(self.modes_, self._as_modes_see(X), proba)
+
+    def score_samples(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Score how like a known class each row is. A new kind of fault scores low.
+
+        The score is minus the log of the distance to the nearest of the source's modes, once those
+        are moved onto the target. Rows of the target that were labelled count as known too.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, ...)
+            Rows in the same form as the source's.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            About 0 for a row that lies within a known mode, and 0.7 less at twice the distance.
+        """
+        check_is_fitted(self)
+        if self.modes_ is None:
+            raise ValueError(
+                "This model was fitted before skfd 0.3.0, and kept nothing to compare rows with. "
+                "Fit it again to use score_samples."
+            )
+        return familiarity(self.modes_, self._as_modes_see(X))
+
+    def _as_modes_see(self, X: ArrayLike) -> NDArray[Any]:
+        """Return the rows, or their learned features if ``adapt`` found the modes in those."""
+        return self.embed(X) if self.modes_ and "learned" in self.modes_ else check_rows(self, X)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return each row's most probable class.

@@ -82,7 +82,7 @@ def _from_2(kinds: set[str], state: State) -> State:
 
 
 def _from_3(kinds: set[str], state: State) -> State:
-    """Format 3 had no points, and a diagnoser kept a list of levels in place of baselines."""
+    """Format 3 had no points or modes, and a diagnoser kept levels in place of baselines."""
     if "Monitor" in kinds and "baselines_" in state:
         state["baselines_"] = {
             machine: [
@@ -91,6 +91,8 @@ def _from_3(kinds: set[str], state: State) -> State:
             ]
             for machine, periods in state["baselines_"].items()
         }
+    if "weights" in state and kinds & {"AdaptationClassifier", "MOTLClassifier"}:
+        state["modes_"] = None
     if "BearingDiagnoser" in kinds and "healthy_levels_" in state:
         state["baselines_"] = _baselines_of_levels_3(state.pop("healthy_levels_"))
     return state

@@ -8,6 +8,7 @@ from ._cluster_space import Projection as Projection
 from ._cluster_space import class_means as class_means
 from ._cluster_space import labelling_costs as labelling_costs
 from ._cluster_space import neighbours as neighbours
+from ._cluster_space import rms_spectrum as rms_spectrum
 from ._cluster_space import summarize as summarize
 from ._fitting import all_or_nothing as all_or_nothing
 from ._fitting import estimator_has as estimator_has

@@ -23,12 +23,18 @@ _MOVE_COST = 0.25
 _TILT_BINS = 32  # In a shorter spectrum, a tilt cannot be told from the resonances.
 
 
+def rms_spectrum(X: NDArray[Any]) -> NDArray[np.float32]:
+    """Return the log of each band's RMS over time, from log images."""
+    X = X.astype(np.float32, copy=False)
+    peak = X.max(axis=3)
+    return peak + np.log(np.exp(2 * (X - peak[..., None])).mean(axis=3)) / 2
+
+
 def summarize(X: NDArray[Any]) -> NDArray[np.float32]:
     """Flatten rows. An image is first reduced to a spectrum, since its timing is arbitrary."""
     X = X.astype(np.float32, copy=False)
     if X.ndim == 4:
-        peak = X.max(axis=3)
-        X = peak + np.log(np.exp(2 * (X - peak[..., None])).mean(axis=3)) / 2  # RMS of a log image
+        X = rms_spectrum(X)
         # Speed and load tilt a spectrum but leave its resonances in place, so the tilt is removed.
         if X.shape[2] >= _TILT_BINS:
             X = X - uniform_filter1d(X, X.shape[2] // 4, axis=2)

@@ -8,17 +8,20 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 from sklearn.base import clone
 from skorch.callbacks import LRScheduler
 
+from skfd.modes import UNLABELLED, Modes, match_modes
 from skfd.nn import (
     SETTLING_EPOCHS,
     History,
     Network,
     NeuralClassifier,
     Objective,
+    Origins,
     RowSampler,
     SourceBatches,
     Stage,
@@ -26,6 +29,8 @@ from skfd.nn import (
     fill_docstring,
     infer,
     instances,
+    sample_source,
+    sample_target,
     uses_checkpoints,
 )
 from skfd.utils import (
@@ -253,8 +258,25 @@ class MOTLClassifier(NeuralClassifier):
         if self.finetune == "auto" and self.transfer_loss_:
             prototypes = fit_discriminant(source, target, labelled, known, len(self.classes_))
             network.prototypes = prototypes and prototypes.to(device)
+        self.modes_ = self._find_modes(source, Origins.of(rows, groups), target, labelled, known)
         self._finish(network, history)
         return self
+
+    def _find_modes(
+        self,
+        source: SourceBatches,
+        origins: Origins,
+        target: NDArray[Any],
+        labelled: Indices,
+        known: Indices,
+    ) -> Modes:
+        """Return the modes that ``score_samples`` reads. The labels leave no doubt to share."""
+        sample, y = None, np.full(len(target), UNLABELLED)
+        y[labelled] = known
+        if len(target):
+            sample = sample_target(RowSampler(target, torch.device("cpu")), y, Origins())
+        match = match_modes(sample_source(source, origins), sample, len(self.classes_))
+        return match.modes | {"target": None}
 
     def _check_settings(self) -> InstanceWeighter | None:
         """Check MOTL's own settings, and return a fresh weighter if one is to be used."""
