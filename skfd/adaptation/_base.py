@@ -385,6 +385,8 @@ class AdaptationClassifier(NeuralClassifier):
             self.target_proportions_ = mix
         if paired is not None:
             self.adaptation_ = describe_adaptation(paired)
+            if paired.absent_shift is not None:
+                self.modes_["unseen"] = True
             if not paired.aligns:
                 self._say_not_aligned()
         return network, history
@@ -394,7 +396,7 @@ class AdaptationClassifier(NeuralClassifier):
             f"{type(self).__name__} did not align the target, so its loss was never applied. "
             "adaptation_['summary'] says why. Label a few rows in y_target, or set "
             "always_align=True to apply the loss regardless.",
-            stacklevel=5,
+            stacklevel=6,
         )
 
     def _known(self, target: NDArray[Any] | None, y_target: Any) -> Indices:

@@ -155,9 +155,11 @@ def _simplest_hypothesis(source: Points, y: Indices, target: Points) -> _Hypothe
         scale = np.sqrt(variance / target.var(axis=0).sum())
         starts.append((scale * np.eye(n_axes), mean - scale * target.mean(axis=0), mix))
 
-    # A linear map can also spread one class over several. So it needs rows enough for its
-    # many parameters, and must not break up a class that dominates the unmoved target.
+    # A linear map can also spread one class over several. So it needs rows enough for its many
+    # parameters and for each class's shape, and must not break up a class that dominates the
+    # unmoved target.
     enough_rows = len(target) >= _ROWS_PER_PARAMETER * n_axes * (n_axes + 1)
+    enough_rows &= bool(np.bincount(y).min() > n_axes)
     kinds = [OFFSET_AND_GAIN, LINEAR_MAP] if outside and enough_rows else [OFFSET_AND_GAIN]
     unmoved_share, tried = best.mix.max(), [best]
     for kind in kinds:
@@ -172,7 +174,9 @@ def _simplest_hypothesis(source: Points, y: Indices, target: Points) -> _Hypothe
     if best.log_likelihood < _own_likelihood(target) - _MISFIT * n_axes:
         return None
     rivals = [fit for fit in tried if np.abs(fit.mix - best.mix).max() > _OTHER_MIX]
-    return replace(best, contested=any(fit.merit > best.merit - _CLOSE for fit in rivals))
+    contested = any(fit.merit > best.merit - _CLOSE for fit in rivals)
+    # A linear map that fits as well with another mix has found only the outline of the target.
+    return None if contested and best.kind == LINEAR_MAP else replace(best, contested=contested)
 
 
 def _fit(

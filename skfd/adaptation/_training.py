@@ -90,9 +90,8 @@ class PairedBatches:
             return self.used
         classes = np.zeros(len(labelled), np.intp) if self.labels is None else self.labels
         totals, known = (np.bincount(classes, rows)[classes] for rows in (self.used, labelled))
-        return np.where(
-            known > 0, (self.used + labelled * totals / np.maximum(known, 1)) / 2, self.used
-        )
+        boosted = (self.used + labelled * totals / np.maximum(known, 1)) / 2
+        return np.where(known > 0, boosted, self.used)
 
     def _paired(self, mix: Mix) -> Iterator[Batch]:
         source, rows, labels = self.source, self.target.rows, self.labels

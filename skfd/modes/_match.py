@@ -14,7 +14,8 @@ from skfd.modes._views import squared_distances, views
 from skfd.utils import FEWEST_PER_CLASS, Indices, Points, column_scales, serial_blas
 
 # A model keeps this plain dict. It holds the ``origin`` and ``scale`` of the views, the ``known``
-# modes and their ``spread``, and the ``target`` modes with their ``reach`` and ``odds``.
+# modes with their ``spread`` and ``classes``, and the ``target`` modes with their ``reach`` and
+# ``odds``. ``unseen`` is set if the network was moved to a target that lacked some classes.
 Modes = dict[str, Any]
 
 UNLABELLED = -1
@@ -109,6 +110,7 @@ def match_modes(source: Sample, target: Sample | None, n_classes: int) -> Match:
         "target": target_centres,
         "reach": _REACH * np.bincount(found, (residuals**2).sum(axis=(1, 2))) / np.bincount(found),
         "odds": transport.odds,
+        "classes": transport.classes,
     }
     return Match(modes, target_points, found)
 

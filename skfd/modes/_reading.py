@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 from sklearn.utils import gen_batches
 
 from skfd.modes._match import Match, Modes, place
+from skfd.modes._transport import FREEDOM
 from skfd.modes._views import squared_distances
 from skfd.utils import Indices, Points, sample_size
 
@@ -25,7 +27,7 @@ def familiarity(modes: Modes, X: NDArray[Any]) -> Points:
     spread = modes["spread"][:, None, None] + 1e-9
     for rows in _chunks(X):
         distances = squared_distances(place(modes, X[rows]), modes["known"]) / spread
-        scores[rows] = -np.log(distances + 1e-3).mean(axis=0).min(axis=1) / 2
+        scores[rows] = -np.log(distances.mean(axis=0).min(axis=1) + 1e-3) / 2
     return scores
 
 
@@ -39,17 +41,41 @@ def modes_of_rows(match: Match, X: NDArray[Any]) -> Indices:
     return match.row_modes[nearest]
 
 
-def with_doubt(modes: Modes, X: NDArray[Any], proba: Points) -> Points:
-    """Share each row's probability with the rival names of its mode. Its class stays the same."""
-    odds, n_classes = modes["odds"], proba.shape[1]
+def probabilities(modes: Modes, X: NDArray[Any], logits: Points) -> Points:
+    """Return a network's probabilities, with what the target's modes add to them."""
+    odds, n_classes = modes["odds"], logits.shape[1]
     named = np.eye(n_classes)[odds[:, :-1].argmax(axis=1)]
     rivals = odds[:, :-1] * (1 - named) + odds[:, -1:] / n_classes
-    shared = proba.copy()
+    proba = np.empty(logits.shape)
     for rows in _chunks(X):
-        distances = squared_distances(place(modes, X[rows]), modes["target"]).sum(axis=0)
+        points = place(modes, X[rows])
+        distances = squared_distances(points, modes["target"]).sum(axis=0)
         nearest = distances.argmin(axis=1)
-        doubt = rivals[nearest] * (distances.min(axis=1) <= modes["reach"][nearest])[:, None]
-        shared[rows] = (1 - doubt.sum(axis=1, keepdims=True)) * proba[rows] + doubt
-    chosen = np.eye(n_classes, dtype=bool)[proba.argmax(axis=1)]
-    shared = np.where(chosen, shared, np.minimum(shared, (1 - 1e-9) * shared[chosen][:, None]))
-    return (shared + 1e-12 * chosen) / (shared + 1e-12 * chosen).sum(axis=1, keepdims=True)
+        inside = (distances.min(axis=1) <= modes["reach"][nearest])[:, None]
+        own = logits[rows]
+        if "unseen" in modes:
+            own = own + _likeness(modes, points, n_classes)
+        proba[rows] = _share(softmax(own, axis=1), rivals[nearest] * inside)
+    return proba
+
+
+def _likeness(modes: Modes, points: Points, n_classes: int) -> Points:
+    """Return each class's log-odds by its nearest moved mode.
+
+    A network knows a class that the target lacked only as the source showed it. The modes are a
+    second opinion, which errs in other ways.
+    """
+    classes = modes["classes"]
+    distances = squared_distances(points, modes["known"][: len(classes)])
+    misfit = np.log(distances + 1e-9).mean(axis=0)
+    nearest = np.tile(misfit.max(axis=1), (n_classes, 1))
+    np.minimum.at(nearest, classes, misfit.T)
+    return -FREEDOM / 2 * nearest.T
+
+
+def _share(proba: Points, rivals: Points) -> Points:
+    """Give a mode's rival names their share of each row, short of changing its class."""
+    shared = (1 - rivals.sum(axis=1, keepdims=True)) * proba + rivals
+    chosen = np.eye(proba.shape[1], dtype=bool)[proba.argmax(axis=1)]
+    shared = np.minimum(shared, shared[chosen][:, None]) + 1e-9 * chosen
+    return shared / shared.sum(axis=1, keepdims=True)

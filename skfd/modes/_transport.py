@@ -22,11 +22,11 @@ from skfd.utils import Indices, Points
 UNEXPLAINED = -1
 
 # These five were fitted on the first set of suite K and on suite D, and checked on the second set.
-_FREEDOM = 20.0  # A residual counts as this many independent numbers.
+FREEDOM = 20.0  # A residual counts as this many independent numbers.
 _GAINS = 0.4, 1.5  # A smaller gain would let any wobble of a healthy machine pass for the faults.
 _FRESH = 6.0  # Between like campaigns, a mode's first use is this many nats likelier than a second.
 _OTHER_CAMPAIGN = 2.0  # A target that was measured at other conditions is this many nats rarer.
-_STRANGE = 1.0  # A residual whose log is this far above the usual one may be a new kind of fault.
+_STRANGE = 0.6  # A residual whose log is this far above the usual one may be a new kind of fault.
 
 _FLOOR = 0.1  # Of the target's usual spread, a residual this small is as good as none.
 _BARRED = 1e3  # This cost rules a choice out.
@@ -40,6 +40,7 @@ class Transport(NamedTuple):
     odds: Points  # Each target mode's probability of each class, and last of being unexplained.
     plan: Indices  # Each target mode's source mode in the likeliest plan.
     moved: Points  # The modes of that plan's source machine, as they would be on the target.
+    classes: Indices  # Their classes.
 
 
 def transport_modes(
@@ -67,10 +68,13 @@ def transport_modes(
     for weight, (_, family, plan) in zip(weights, found, strict=True):
         odds[np.arange(len(target)), np.r_[classes[family], UNEXPLAINED][plan]] += weight
     _, family, plan = found[weights.argmax()]
-    return Transport(odds, np.r_[family, UNEXPLAINED][plan], _move(source[family], target, plan))
+    # The modes of a single class say nothing of how far apart the classes now are.
+    one_class = len(set(classes[family][plan[plan != UNEXPLAINED]])) == 1
+    moved = _move(source[family], target, plan, (1, 1) if one_class else _GAINS)
+    return Transport(odds, np.r_[family, UNEXPLAINED][plan], moved, classes[family])
 
 
-def _move(source: Points, target: Points, plan: Indices) -> Points:
+def _move(source: Points, target: Points, plan: Indices, gains: Any = _GAINS) -> Points:
     """Return the source's modes after the gains and the offset that best carry out a plan."""
     explained = plan != UNEXPLAINED
     start, end = source[plan[explained]], target[explained]
@@ -79,7 +83,7 @@ def _move(source: Points, target: Points, plan: Indices) -> Points:
         np.einsum("nvd,nvd->v", start - centre, rows) for rows in (start - centre, end)
     )
     gain = np.divide(along, spread, out=np.ones_like(spread), where=spread > 1e-9)
-    return np.clip(gain, *_GAINS)[:, None] * (source - centre) + end.mean(axis=0)
+    return np.clip(gain, *gains)[:, None] * (source - centre) + end.mean(axis=0)
 
 
 class _Tried(NamedTuple):
@@ -130,7 +134,7 @@ class _Search:
         misfit = np.log(distances + self.floor[:, None, None]).mean(axis=0)
         strange = np.full(len(misfit), np.median(misfit.min(axis=1)) + _STRANGE)
         # The offset is fitted to the same modes, and takes up the freedom of one of them.
-        weight = max(_FREEDOM / 2 * (1 - 1 / len(misfit)), 1)
+        weight = max(FREEDOM / 2 * (1 - 1 / len(misfit)), 1)
         return weight * np.c_[misfit, strange] - self.known
 
     def _descend(
@@ -144,7 +148,7 @@ class _Search:
             explained = plan != UNEXPLAINED
             offset = (self.target[explained] - self.source[plan[explained]]).mean(axis=0)
             score = self._log_prior(plan) - costs[np.arange(len(plan)), plan].sum()
-            score -= _FREEDOM / 2 * np.log((offset**2).sum(axis=1) + self.floor).mean()
+            score -= FREEDOM / 2 * np.log((offset**2).sum(axis=1) + self.floor).mean()
             self.tried[plan.tobytes()] = _Tried(score, plan, costs)
 
     def _log_prior(self, plan: Indices) -> float:

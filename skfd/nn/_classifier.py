@@ -20,7 +20,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from skorch.callbacks import LRScheduler
 
-from skfd.modes import familiarity, with_doubt
+from skfd.modes import familiarity, probabilities
 from skfd.nn._backbones import default_backbone
 from skfd.nn._batches import RowSampler, SourceBatches
 from skfd.nn._callbacks import EpochBar, RateDecay, instances, needs_validation
@@ -108,6 +108,7 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
     classes_: NDArray[Any]
     input_shape_: tuple[int, ...]
     raw_fs_: float | None
+    modes_: Modes | None
 
     def __init__(
         self,
@@ -167,10 +168,10 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         ndarray of shape (n, n_classes)
             The columns follow ``classes_``.
         """
-        proba = softmax(self._infer(X).astype(np.float64), axis=1)
+        logits = self._infer(X).astype(np.float64)
         if self.modes_ is None or self.modes_["target"] is None:
-            return proba
-        return with_doubt(self.modes_, self._as_modes_see(X), proba)
+            return softmax(logits, axis=1)
+        return probabilities(self.modes_, self._as_modes_see(X), logits)
 
     def score_samples(self, X: ArrayLike) -> NDArray[np.float64]:
         """Score how like a known class each row is. A new kind of fault scores low.
@@ -213,7 +214,7 @@ class NeuralClassifier(PrefixedSettings, TargetMixin, Versioned, ClassifierMixin
         ndarray of shape (n,)
             Labels from ``classes_``.
         """
-        best = self._infer(X).argmax(axis=1)
+        best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     def embed(self, X: ArrayLike) -> NDArray[np.floating]:
