@@ -21,7 +21,7 @@ docs: $(VENV)/.dev
 	rm -rf docs/_build docs/gallery docs/generated
 	$(BIN)/sphinx-build -q -W -b html docs docs/_build
 
-SUITES ?= A B C D E H
+SUITES ?= A B C D E H K
 benchmarks: $(VENV)/.benchmarks
 	$(BIN)/python -m benchmarks $(SUITES)
 

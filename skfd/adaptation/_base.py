@@ -385,7 +385,7 @@ class AdaptationClassifier(NeuralClassifier):
             self.target_proportions_ = mix
         if paired is not None:
             self.adaptation_ = describe_adaptation(paired)
-            if paired.absent_shift is not None:
+            if paired.unseen:
                 self.modes_["unseen"] = True
             if not paired.aligns:
                 self._say_not_aligned()

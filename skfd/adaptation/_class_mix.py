@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from skfd.adaptation._target import Target
-from skfd.modes import modes_of_rows
+from skfd.modes import odds_of_rows
 from skfd.nn import Network, infer
 from skfd.utils import Indices, serial_blas
 
@@ -56,9 +56,13 @@ def estimate_labels(network: Network, target: Target) -> TargetLabels:
     if shift is not None:
         basis = "shift"
     elif target.match.row_modes is not None:
-        odds = target.match.modes["odds"][modes_of_rows(target.match, target.rows.X)]
+        odds, spills = odds_of_rows(target.match, target.rows.X)
         best = odds[:, :-1].max(axis=1)
-        labels, decided, basis = odds[:, :-1].argmax(axis=1), best >= _NAMED, "modes"
+        # A few rows of a rare fault may have joined a big mode. The network names those.
+        labels, basis = np.where(spills, own, odds[:, :-1].argmax(axis=1)), "modes"
+        # A few modes are easily misnamed, so where classes are absent only a sure name overturns.
+        is_whole = len(set(labels)) == logits.shape[1]
+        decided = best >= np.where(is_whole | (labels == own), _NAMED, _SURE)
         doubt, unexplained = float(1 - best.min()), float(np.mean(odds[:, -1] > best))
     if (labelled := target.labelled).any():
         labels = np.where(labelled, target.y, labels)

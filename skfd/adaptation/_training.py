@@ -53,6 +53,7 @@ class PairedBatches:
         self.estimate: TargetLabels | None = None
         self.aligns: bool | None = None  # decided after the warm-up
         self.absent_shift: Tensor | None = None  # per class, and 0 where the target has it
+        self.unseen = False  # whether some classes are known only as the source showed them
         self.labels: Indices | None = None
         self.used = np.ones(len(target.rows), bool)
 
@@ -75,10 +76,10 @@ class PairedBatches:
         elif self.mix.max() == 1:  # a stated mix of one class labels every row
             wrong = np.mean(infer(self.network, target.rows.X).argmax(axis=1) != self.mix.argmax())
         # Pulling a distant target in can blur the classes that it does not show, so that is done
-        # only if there are mistakes to correct, or labels that fix how far it has moved.
+        # only if there are mistakes to correct.
         risky = target.distance > NEAR and not self.mix.all()
-        useful = wrong > _TOLERATED or not risky or target.labelled.any()
-        self.aligns = bool(self.always or (borne_out and useful))
+        self.aligns = bool(self.always or (borne_out and (wrong > _TOLERATED or not risky)))
+        self.unseen = bool(risky and (self.aligns or target.labelled.any()))
         if self.aligns and risky:
             shift = np.multiply.outer(self.mix == 0, mean_shift(target, self.mix))
             self.absent_shift = torch.as_tensor(shift, device=target.rows.device)

@@ -4,5 +4,5 @@ from ._match import Modes as Modes
 from ._match import Sample as Sample
 from ._match import match_modes as match_modes
 from ._reading import familiarity as familiarity
-from ._reading import modes_of_rows as modes_of_rows
+from ._reading import odds_of_rows as odds_of_rows
 from ._reading import probabilities as probabilities

@@ -46,6 +46,7 @@ class Match:
     modes: Modes
     points: Points | None = None
     row_modes: Indices | None = None
+    spills: NDArray[np.bool_] | None = None  # the rows that look like another class than their mode
 
 
 def place(modes: Modes, X: NDArray[Any]) -> Points:
@@ -112,7 +113,7 @@ def match_modes(source: Sample, target: Sample | None, n_classes: int) -> Match:
         "odds": transport.odds,
         "classes": transport.classes,
     }
-    return Match(modes, target_points, found)
+    return Match(modes, target_points, found, spills)
 
 
 def _renumber(labels: Indices) -> Indices:

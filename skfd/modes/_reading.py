@@ -12,7 +12,7 @@ from sklearn.utils import gen_batches
 from skfd.modes._match import Match, Modes, place
 from skfd.modes._transport import FREEDOM
 from skfd.modes._views import squared_distances
-from skfd.utils import Indices, Points, sample_size
+from skfd.utils import Points, sample_size
 
 _CHUNK_ROWS, _CHUNK_VALUES = 4096, 2**21  # Rows are read this many at a time, to bound memory.
 
@@ -31,14 +31,17 @@ def familiarity(modes: Modes, X: NDArray[Any]) -> Points:
     return scores
 
 
-def modes_of_rows(match: Match, X: NDArray[Any]) -> Indices:
-    """Return each target row's mode, which is that of the nearest row that was sampled."""
-    assert match.points is not None and match.row_modes is not None
+def odds_of_rows(match: Match, X: NDArray[Any]) -> tuple[Points, NDArray[np.bool_]]:
+    """Return the odds of each target row's mode, and whether the row spills into another class.
+
+    A row follows the nearest row that was sampled.
+    """
+    assert match.points is not None and match.row_modes is not None and match.spills is not None
     nearest = np.empty(len(X), np.intp)
     for rows in _chunks(X):
         distances = squared_distances(place(match.modes, X[rows]), match.points).sum(axis=0)
         nearest[rows] = distances.argmin(axis=1)
-    return match.row_modes[nearest]
+    return match.modes["odds"][match.row_modes[nearest]], match.spills[nearest]
 
 
 def probabilities(modes: Modes, X: NDArray[Any], logits: Points) -> Points:

@@ -21,14 +21,14 @@ from skfd.utils import Indices, Points
 
 UNEXPLAINED = -1
 
-# These five were fitted on the first set of suite K and on suite D, and checked on the second set.
-FREEDOM = 20.0  # A residual counts as this many independent numbers.
+# These six were fitted on the first set of suite K and on suite D, and checked on the second set.
+FREEDOM = 18.0  # A residual counts as this many independent numbers.
 _GAINS = 0.4, 1.5  # A smaller gain would let any wobble of a healthy machine pass for the faults.
 _FRESH = 6.0  # Between like campaigns, a mode's first use is this many nats likelier than a second.
 _OTHER_CAMPAIGN = 2.0  # A target that was measured at other conditions is this many nats rarer.
-_STRANGE = 0.6  # A residual whose log is this far above the usual one may be a new kind of fault.
+_STRANGE = 0.75  # A residual whose log is this far above the usual one may be a new kind of fault.
+_FLOOR = 0.2  # Of the target's usual spread, a residual this small is as good as none.
 
-_FLOOR = 0.1  # Of the target's usual spread, a residual this small is as good as none.
 _BARRED = 1e3  # This cost rules a choice out.
 _ROUNDS = 4  # A plan and its offset are fitted in turn this often. Few change after that.
 _MOST_STARTS = 30  # The search starts from at most this many source modes.
@@ -130,12 +130,19 @@ class _Search:
 
     def _costs(self, moved: Points) -> Points:
         """Return what each target mode would cost from each source mode, and last unexplained."""
-        distances = squared_distances(self.target, moved)
-        misfit = np.log(distances + self.floor[:, None, None]).mean(axis=0)
-        strange = np.full(len(misfit), np.median(misfit.min(axis=1)) + _STRANGE)
+        misfit = self._misfit(self.target, moved)
+        # A mode is strange if it fits worse than the others do, and lies about as far from its
+        # nearest class as the next class does. A known fault that is heavier is not strange.
+        others = self.classes[:-1, None] != self.classes[:-1]
+        gaps = np.where(others, self._misfit(moved, moved), _BARRED).min(axis=1)
+        usual = np.median(misfit.min(axis=1))
+        strange = np.maximum(usual + _STRANGE, gaps[misfit.argmin(axis=1)])
         # The offset is fitted to the same modes, and takes up the freedom of one of them.
         weight = max(FREEDOM / 2 * (1 - 1 / len(misfit)), 1)
         return weight * np.c_[misfit, strange] - self.known
+
+    def _misfit(self, a: Points, b: Points) -> Points:
+        return np.log(squared_distances(a, b) + self.floor[:, None, None]).mean(axis=0)
 
     def _descend(
         self, costs: Points, barred: Any = 0, *, rounds: int = _ROUNDS, fresh: float = _FRESH
@@ -162,7 +169,9 @@ class _Search:
         alike = _FRESH * len(set(chosen.tolist())) - _log_total(len(chosen), n_source)
         other = -log(self.n_classes * comb(self.n_classes, len(held))) - _OTHER_CAMPAIGN
         other -= len(chosen) * log(np.isin(self.classes, held).sum())
-        return float(np.logaddexp(alike, other)) - (len(plan) - len(chosen)) * log(n_source)
+        # A new fault forgoes its bonus in the first case, so it pays as much in the second.
+        n_new = len(plan) - len(chosen)
+        return float(np.logaddexp(alike, other - _FRESH * n_new)) - n_new * log(n_source)
 
 
 @cache
