@@ -11,10 +11,11 @@ from skfd.utils import Indices, Points, class_means
 
 _NEIGHBOURS = 4  # A cluster of five rows is the smallest that can stand apart.
 _MOST_PIECES, _ROWS_PER_PIECE = 40, 3  # The rows are first cut into pieces, which then join.
-_TOUCHING = 0.075  # Pieces touch if this share of the smaller one's neighbours lie in the other.
+_TOUCHING = 0.01  # Pieces touch if this share of the smaller one's mutual neighbours cross over.
 # Pieces also join if their squared distance is under this many times its sampling variance. Windows
 # overlap about fourfold, and a cut that was chosen to part them looks about four times too wide.
-_CHANCE = 15
+_CHANCE = 16
+_FURTHEST = 3  # However small they are, pieces this many times their spread apart are two modes.
 _SAME_RECORDING = 20  # Pieces of one recording must be this much further apart to stay so.
 
 
@@ -43,7 +44,9 @@ def find_modes(points: Points, recordings: Indices | None) -> Indices:
     np.fill_diagonal(distances, np.inf)
     nearest = np.argpartition(distances, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
     links = np.zeros((n_pieces, n_pieces))
-    np.add.at(links, (pieces[:, None], pieces[nearest]), 0.5)
+    # A lone row has neighbours too, but is not theirs.
+    lengths = np.take_along_axis(distances, nearest, axis=1)
+    np.add.at(links, (pieces[:, None], pieces[nearest]), lengths <= lengths.max(axis=1)[nearest])
     counts = np.bincount(pieces)
     totals = centres_of(points, pieces)[:, 0] * counts[:, None]
     shared = np.zeros_like(links)
@@ -51,12 +54,12 @@ def find_modes(points: Points, recordings: Indices | None) -> Indices:
         members = np.zeros((n_pieces, recordings.max() + 1))
         np.add.at(members, (pieces, recordings), 1)
         shared = members @ members.T
-    squares = np.bincount(pieces, (points**2).sum(axis=(1, 2)))
-    return _join(counts, squares, totals @ totals.T, links + links.T, shared)[pieces]
+    scatter = np.bincount(pieces, (points**2).sum(axis=(1, 2))) - (totals**2).sum(axis=1) / counts
+    return _join(counts, scatter, totals @ totals.T, links, shared)[pieces]
 
 
 def _join(
-    counts: Indices, squares: Points, products: Points, links: Points, shared: Points
+    counts: Indices, scatter: Points, products: Points, links: Points, shared: Points
 ) -> Indices:
     """Join the closest two pieces until all stand apart, and return each piece's mode."""
     modes = np.arange(len(counts))
@@ -66,12 +69,14 @@ def _join(
         pairs = np.outer(sizes, sizes)
         inner, linked, together = (members.T @ m @ members for m in (products, links, shared))
         lengths = np.diag(inner / pairs)
-        spread = (squares @ members - sizes * lengths) / np.maximum(sizes - 1, 1)
-        chance = np.add.outer(1 / sizes, 1 / sizes) * np.maximum.outer(spread, spread)
+        # The spread is that within the first pieces, so one wrong join cannot lead to the next.
+        spread = scatter @ members / np.maximum((counts - 1) @ members, 1)
+        chance = np.minimum(_CHANCE * np.add.outer(1 / sizes, 1 / sizes), _FURTHEST)
+        chance *= np.maximum.outer(spread, spread)
         apart = np.maximum(np.add.outer(lengths, lengths) - 2 * inner / pairs, 1e-12)
         closeness = np.maximum(
             linked / (_TOUCHING * _NEIGHBOURS * np.minimum.outer(sizes, sizes)),
-            _CHANCE * (1 + _SAME_RECORDING * together / pairs) * chance / apart,
+            (1 + _SAME_RECORDING * together / pairs) * chance / apart,
         )
         np.fill_diagonal(closeness, 0)
         if closeness.max() < 1:

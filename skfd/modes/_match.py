@@ -26,6 +26,8 @@ _TARGET_STRAYS = 0.15  # The target may be noisier, and two of its like classes 
 _FEWEST_ROWS = 20  # Fewer target rows show no gaps.
 _MOST_MODES = 200  # With more, the source's sample has under five rows for each.
 _OVERLAP = 4  # This many overlapping windows are worth one that is independent.
+# A target has not moved if 80% of its rows are as near to a source row as 98% of those are.
+_UNMOVED, _USUAL_GAP = 0.8, 0.98
 _LABEL_NATS = 30  # A label outweighs any likeness.
 _REACH = 4  # A row belongs to a mode within this many times its rows' mean squared distance.
 
@@ -46,7 +48,9 @@ class Match:
     modes: Modes
     points: Points | None = None
     row_modes: Indices | None = None
-    spills: NDArray[np.bool_] | None = None  # the rows that look like another class than their mode
+    spills: NDArray[np.bool_] | None = (
+        None  # the rows that the network names better than their mode
+    )
 
 
 def place(modes: Modes, X: NDArray[Any]) -> Points:
@@ -97,7 +101,9 @@ def match_modes(source: Sample, target: Sample | None, n_classes: int) -> Match:
     families = [np.flatnonzero(domains[first] == d) for d in range(domains.max() + 1)]
     families += [np.arange(len(centres))] * (len(families) > 1)
     noise = _OVERLAP * spread * len(target_centres) / len(found)
-    log_prior = _said_by_labels(found, target.y, classes, n_classes)
+    at_home, neighbours = _at_home(points, target_points)
+    y = np.where(at_home & ~labelled, source.y[neighbours], target.y)
+    log_prior = _said_by_labels(found, y, classes, n_classes)
     transport = transport_modes(centres, classes, families, target_centres, noise, log_prior)
 
     # A mode may hold several classes that touch. Set on its source mode, it then spills over.
@@ -113,7 +119,7 @@ def match_modes(source: Sample, target: Sample | None, n_classes: int) -> Match:
         "odds": transport.odds,
         "classes": transport.classes,
     }
-    return Match(modes, target_points, found, spills)
+    return Match(modes, target_points, found, spills | at_home)
 
 
 def _renumber(labels: Indices) -> Indices:
@@ -145,6 +151,17 @@ def _scale(seen: Points, cells: Indices, source: Sample) -> Points:
 def _spread(points: Points, centres: Points, modes: Indices) -> Points:
     """Return the rows' mean squared distance from their modes, in each view."""
     return ((points - centres[modes]) ** 2).sum(axis=2).mean(axis=0)
+
+
+def _at_home(source: Points, target: Points) -> tuple[NDArray[np.bool_], Indices]:
+    """Return which rows of a target that has not moved lie among the source's, and next to which.
+
+    Such a target may be a mere part of the source, and its clusters only cuts through the classes.
+    """
+    own, across = (squared_distances(rows, source).sum(axis=0) for rows in (source, target))
+    np.fill_diagonal(own, np.inf)
+    among = across.min(axis=1) <= np.quantile(own.min(axis=1), _USUAL_GAP)
+    return among & (among.mean() >= _UNMOVED), across.argmin(axis=1)
 
 
 def _strays(residuals: Points, modes: Indices, centres: Points, classes: Indices) -> NDArray[Any]:

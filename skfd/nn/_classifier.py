@@ -20,7 +20,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from skorch.callbacks import LRScheduler
 
-from skfd.modes import familiarity, probabilities
+from skfd.modes import Modes, familiarity, probabilities
 from skfd.nn._backbones import default_backbone
 from skfd.nn._batches import RowSampler, SourceBatches
 from skfd.nn._callbacks import EpochBar, RateDecay, instances, needs_validation
