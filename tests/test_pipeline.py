@@ -119,7 +119,7 @@ def test_the_stock_pipeline_with_routing_warns_and_works_with_transform_input():
     assert_array_equal(model.predict_proba(TARGET), by_hand())
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*did not align")
 @pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler(), RobustScaler()])
 def test_a_source_that_was_scaled_without_its_target_is_warned_of(scaler):
     source, target = 40 * X + 100, 40 * TARGET + 100

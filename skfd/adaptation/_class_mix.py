@@ -60,8 +60,8 @@ def estimate_labels(network: Network, target: Target) -> TargetLabels:
         best = odds[:, :-1].max(axis=1)
         # A few rows of a rare fault may have joined a big mode. The network names those.
         labels, basis = np.where(spills, own, odds[:, :-1].argmax(axis=1)), "modes"
-        # A few modes are easily misnamed, so where classes are absent only a sure name overturns.
-        is_whole = len(set(labels)) == logits.shape[1]
+        # A few modes are easily misnamed, so with most classes absent only a sure name overturns.
+        is_whole = 2 * len(set(labels[~spills])) > logits.shape[1]
         decided = best >= np.where(is_whole | (labels == own), _NAMED, _SURE)
         doubt, unexplained = float(1 - best.min()), float(np.mean(odds[:, -1] > best))
     if (labelled := target.labelled).any():

@@ -11,7 +11,8 @@ from skfd.utils import Indices, Points, class_means
 
 _NEIGHBOURS = 4  # A cluster of five rows is the smallest that can stand apart.
 _MOST_PIECES, _ROWS_PER_PIECE = 40, 3  # The rows are first cut into pieces, which then join.
-_TOUCHING = 0.01  # Pieces touch if this share of the smaller one's mutual neighbours cross over.
+_TOUCHING = 0.01  # Pieces touch if this share of the smaller one's links cross over.
+_SPARSER = 16  # The edge of a cluster may be this many times sparser than the rows next to it.
 # Pieces also join if their squared distance is under this many times its sampling variance. Windows
 # overlap about fourfold, and a cut that was chosen to part them looks about four times too wide.
 _CHANCE = 16
@@ -44,9 +45,11 @@ def find_modes(points: Points, recordings: Indices | None) -> Indices:
     np.fill_diagonal(distances, np.inf)
     nearest = np.argpartition(distances, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
     links = np.zeros((n_pieces, n_pieces))
-    # A lone row has neighbours too, but is not theirs.
+    # A lone row has neighbours too, so a link counts only if it is short from the other end.
     lengths = np.take_along_axis(distances, nearest, axis=1)
-    np.add.at(links, (pieces[:, None], pieces[nearest]), lengths <= lengths.max(axis=1)[nearest])
+    slack = _SPARSER ** (2 / _dimension((points - centres_of(points, pieces)[pieces])[:, 0]))
+    is_short = lengths <= slack * lengths.max(axis=1)[nearest]
+    np.add.at(links, (pieces[:, None], pieces[nearest]), is_short / 2)
     counts = np.bincount(pieces)
     totals = centres_of(points, pieces)[:, 0] * counts[:, None]
     shared = np.zeros_like(links)
@@ -55,7 +58,15 @@ def find_modes(points: Points, recordings: Indices | None) -> Indices:
         np.add.at(members, (pieces, recordings), 1)
         shared = members @ members.T
     scatter = np.bincount(pieces, (points**2).sum(axis=(1, 2))) - (totals**2).sum(axis=1) / counts
-    return _join(counts, scatter, totals @ totals.T, links, shared)[pieces]
+    return _join(counts, scatter, totals @ totals.T, links + links.T, shared)[pieces]
+
+
+def _dimension(residuals: Points) -> float:
+    """Return about how many directions the residuals fill."""
+    products = (
+        residuals @ residuals.T if len(residuals) < residuals.shape[1] else residuals.T @ residuals
+    )
+    return max(np.trace(products) ** 2 / ((products**2).sum() or 1), 1)
 
 
 def _join(

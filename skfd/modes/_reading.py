@@ -73,7 +73,7 @@ def _likeness(modes: Modes, points: Points, n_classes: int) -> Points:
     misfit = np.log(distances + 1e-9).mean(axis=0)
     nearest = np.tile(misfit.max(axis=1), (n_classes, 1))
     np.minimum.at(nearest, classes, misfit.T)
-    return -FREEDOM / 2 * nearest.T
+    return -min(FREEDOM, points[0].size) / 2 * nearest.T
 
 
 def _share(proba: Points, rivals: Points) -> Points:

@@ -22,7 +22,7 @@ from skfd.utils import Indices, Points
 UNEXPLAINED = -1
 
 # These six were fitted on the first set of suite K and on suite D, and checked on the second set.
-FREEDOM = 18.0  # A residual counts as this many independent numbers.
+FREEDOM = 18.0  # A residual counts as this many independent numbers, if a row has as many.
 _GAINS = 0.4, 1.5  # A smaller gain would let any wobble of a healthy machine pass for the faults.
 _FRESH = 6.0  # Between like campaigns, a mode's first use is this many nats likelier than a second.
 _OTHER_CAMPAIGN = 2.0  # A target that was measured at other conditions is this many nats rarer.
@@ -59,9 +59,10 @@ def transport_modes(
     # Only distances matter, so the modes are turned into as few dimensions as there are modes.
     both = np.concatenate([source, target]).transpose(1, 2, 0)
     both = np.linalg.qr(both - both.mean(axis=2, keepdims=True), "r").transpose(2, 0, 1)
-    found = []
+    found, freedom = [], min(FREEDOM, source[0].size)
     for family in families:
-        search = _Search(both[family], classes[family], both[len(source) :], noise, log_prior)
+        ends = both[family], both[len(source) :]
+        search = _Search(*ends, classes[family], noise, log_prior, freedom)
         found += [(tried.score, family, tried.plan) for tried in search.run()]
     weights = softmax([score for score, _, _ in found])
     odds = np.zeros(log_prior.shape)
@@ -96,9 +97,15 @@ class _Search:
     """The likely plans for one family, found by descent from many offsets."""
 
     def __init__(
-        self, source: Points, classes: Indices, target: Points, noise: Points, log_prior: Points
+        self,
+        source: Points,
+        target: Points,
+        classes: Indices,
+        noise: Points,
+        log_prior: Points,
+        freedom: float,
     ) -> None:
-        self.source, self.target = source, target
+        self.source, self.target, self.freedom = source, target, freedom
         self.classes = np.r_[classes, UNEXPLAINED]
         self.n_classes = log_prior.shape[1] - 1
         self.known = log_prior[:, self.classes]
@@ -138,7 +145,7 @@ class _Search:
         usual = np.median(misfit.min(axis=1))
         strange = np.maximum(usual + _STRANGE, gaps[misfit.argmin(axis=1)])
         # The offset is fitted to the same modes, and takes up the freedom of one of them.
-        weight = max(FREEDOM / 2 * (1 - 1 / len(misfit)), 1)
+        weight = max(self.freedom / 2 * (1 - 1 / len(misfit)), 1)
         return weight * np.c_[misfit, strange] - self.known
 
     def _misfit(self, a: Points, b: Points) -> Points:
@@ -155,7 +162,7 @@ class _Search:
             explained = plan != UNEXPLAINED
             offset = (self.target[explained] - self.source[plan[explained]]).mean(axis=0)
             score = self._log_prior(plan) - costs[np.arange(len(plan)), plan].sum()
-            score -= FREEDOM / 2 * np.log((offset**2).sum(axis=1) + self.floor).mean()
+            score -= self.freedom / 2 * np.log((offset**2).sum(axis=1) + self.floor).mean()
             self.tried[plan.tobytes()] = _Tried(score, plan, costs)
 
     def _log_prior(self, plan: Indices) -> float:
