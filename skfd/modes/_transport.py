@@ -58,7 +58,7 @@ def transport_modes(
     """
     # Only distances matter, so the modes are turned into as few dimensions as there are modes.
     both = np.concatenate([source, target]).transpose(1, 2, 0)
-    both = np.linalg.qr(both - both.mean(axis=2, keepdims=True), "r").transpose(2, 0, 1)
+    both = np.linalg.qr(both - both.mean(axis=2, keepdims=True)).R.transpose(2, 0, 1)
     found, freedom = [], min(FREEDOM, source[0].size)
     for family in families:
         ends = both[family], both[len(source) :]

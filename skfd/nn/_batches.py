@@ -76,6 +76,11 @@ class RowSampler:
         """Return an order that depends only on the rows' labels and content."""
         return np.lexsort((self._keys,) if labels is None else (self._keys, labels))
 
+    def distinct(self, rows: Indices, labels: Indices) -> Indices:
+        """Return the first of these rows that has each content and label."""
+        pairs = np.c_[self._keys[rows], labels[rows]]
+        return rows[np.sort(np.unique(pairs, axis=0, return_index=True)[1])]
+
     def draw(
         self,
         rng: Generator,

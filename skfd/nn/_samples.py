@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from skfd.modes import UNLABELLED, Sample
@@ -44,7 +43,7 @@ class Origins:
 
 def sample_source(source: SourceBatches, origins: Origins) -> Sample:
     """Return distinct source rows, in an order that depends only on their content."""
-    rows = pd.unique(source.sample(sample_size(source.rows.X, *_ROWS)))
+    rows = source.rows.distinct(source.sample(sample_size(source.rows.X, *_ROWS)), source.y)
     return origins.sample(source.rows.X, source.y, rows)
 
 
@@ -54,4 +53,4 @@ def sample_target(target: RowSampler, y: Indices, origins: Origins) -> Sample:
     rows = target.draw(rng, (1, size))[0]
     if (labelled := y != UNLABELLED).any():
         rows = np.r_[rows, target.draw(rng, (1, size), y, labelled)[0]]
-    return origins.sample(target.X, y, pd.unique(rows))
+    return origins.sample(target.X, y, target.distinct(rows, y))
