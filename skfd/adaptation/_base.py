@@ -396,7 +396,7 @@ class AdaptationClassifier(NeuralClassifier):
             f"{type(self).__name__} did not align the target, so its loss was never applied. "
             "adaptation_['summary'] says why. Label a few rows in y_target, or set "
             "always_align=True to apply the loss regardless.",
-            stacklevel=6,
+            stacklevel=7,
         )
 
     def _known(self, target: NDArray[Any] | None, y_target: Any) -> Indices:
