@@ -21,11 +21,11 @@ from skfd.utils import Indices, Points
 
 UNEXPLAINED = -1
 
-# These six were fitted on the first set of suite K and on suite D, and checked on the second set.
+# These six were fitted on suites B, D, H and K. docs/benchmarks.md shows how they carried over.
 FREEDOM = 18.0  # A residual counts as this many independent numbers, if a row has as many.
 _GAINS = 0.4, 1.5  # A smaller gain would let any wobble of a healthy machine pass for the faults.
 _FRESH = 6.0  # Between like campaigns, a mode's first use is this many nats likelier than a second.
-_OTHER_CAMPAIGN = 2.0  # A target that was measured at other conditions is this many nats rarer.
+_NEW_CONDITION = 1.0  # Otherwise each mode beyond those that the source shows costs this many nats.
 _STRANGE = 0.75  # A residual whose log is this far above the usual one may be a new kind of fault.
 _FLOOR = 0.2  # Of the target's usual spread, a residual this small is as good as none.
 
@@ -174,8 +174,9 @@ class _Search:
         chosen, n_source = plan[plan != UNEXPLAINED], len(self.source)
         held = np.unique(self.classes[chosen])
         alike = _FRESH * len(set(chosen.tolist())) - _log_total(len(chosen), n_source)
-        other = -log(self.n_classes * comb(self.n_classes, len(held))) - _OTHER_CAMPAIGN
-        other -= len(chosen) * log(np.isin(self.classes, held).sum())
+        n_known = np.isin(self.classes, held).sum()
+        other = -log(self.n_classes * comb(self.n_classes, len(held))) - len(chosen) * log(n_known)
+        other -= _NEW_CONDITION * max(len(chosen) - n_known, 0)
         # A new fault forgoes its bonus in the first case, so it pays as much in the second.
         n_new = len(plan) - len(chosen)
         return float(np.logaddexp(alike, other - _FRESH * n_new)) - n_new * log(n_source)
