@@ -81,7 +81,8 @@ def test_a_folder_of_csv_files_becomes_verdicts_in_ten_lines(tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     labels = ["normal", "inner", "outer"]
     for label in labels:
-        table = np.c_[np.arange(24_000) / 12_000, textbook(label).signal]
+        # At this gain the shaft shakes at about 2 mm/s, as a sound one does.
+        table = np.c_[np.arange(24_000) / 12_000, 0.04 * textbook(label).signal]
         np.savetxt(f"{label}.csv", table, delimiter=",", header="time,g")
     (tmp_path / "files.csv").write_text("path,rpm\n" + "".join(f"{c}.csv,1500\n" for c in labels))
     (code,) = blocks("docs/own-data.md")
